@@ -1,0 +1,17 @@
+"""The nodes on live sensors."""
+
+from launch import LaunchDescription
+from uq_perception_ros.launching import describe, vehicle
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = {
+        "image": ("", "The image topic, raw or compressed. Default: image."),
+        "camera_info": ("", "The camera info topic, for the clips. Default: camera_info."),
+        "points": ("", "The point cloud topic. Default: points."),
+        "use_sim_time": (
+            "false",
+            "Go by /clock, as with CARLA, Gazebo or `ros2 bag play --clock`.",
+        ),
+    }
+    return describe(arguments, vehicle)

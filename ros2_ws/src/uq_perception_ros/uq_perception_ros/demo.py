@@ -1,0 +1,134 @@
+"""A drive through the real nodes over DDS, with no launch system, ending in replay's files."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import rclpy
+import typer
+from rclpy.signals import SignalHandlerOptions
+
+from uq_perception.cli import options
+from uq_perception.cli.main import as_command
+from uq_perception.core.errors import InferenceError
+from uq_perception.core.progress import progress
+from uq_perception.core.settings import Settings
+from uq_perception.io.output import output_folder
+from uq_perception.jobs.drive_log import RECORDED, Summary, drive_log
+from uq_perception.jobs.playback import Playback, plan_playback
+from uq_perception.jobs.simulate import simulate
+from uq_perception_ros.player import Player
+from uq_perception_ros.transport import isolated_environment
+
+_DOMAINS = range(30, 100)
+_STOP_TIMEOUT_S = 60
+
+
+def play_live(
+    playback: Playback, folder: Path, settings: Settings, *, one_process: bool = True
+) -> Summary:
+    """Each frame waits for its results, so none is dropped however slow the machine."""
+    environment = isolated_environment(random.choice(_DOMAINS))
+    os.environ.clear()
+    os.environ.update(environment)
+    changes = {"input.reliable": True, "recorder.directory": str((folder / RECORDED).resolve())}
+    parameters = {
+        **settings.updated(changes, "demo").flat(),
+        "use_sim_time": True,
+        "only": ",".join(playback.tasks),
+    }
+    executables = ["suite"] if one_process else [*playback.tasks, "recorder"]
+
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        with (
+            drive_log(folder, playback.source.path, settings) as drive,
+            running(executables, parameters) as processes,
+        ):
+
+            def check() -> None:
+                if any(process.poll() is not None for process in processes):
+                    raise InferenceError("a node has stopped; its message is above")
+
+            player = Player(
+                rclpy.create_node("uq_player"), playback, settings.input, drive.add, check
+            )
+            for message, error in progress(
+                player.in_step(recorder=True), "Playing", playback.frames
+            ):
+                if error:
+                    drive.reject(message, error)
+    finally:
+        rclpy.shutdown()
+    return drive.summary
+
+
+@contextmanager
+def running(
+    executables: list[str], parameters: dict[str, Any]
+) -> Iterator[list[subprocess.Popen[bytes]]]:
+    """Our nodes as processes. On leaving they are interrupted, and finish their last clip."""
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8") as file:
+        json.dump({"/**": {"ros__parameters": parameters}}, file, ensure_ascii=False)
+        file.flush()
+        shared_cores = {"OMP_WAIT_POLICY": "PASSIVE"} if len(executables) > 1 else {}
+        processes = [
+            subprocess.Popen(
+                [
+                    sys.executable,
+                    "-c",
+                    f"from uq_perception_ros.executables import {name}; {name}()",
+                    "--ros-args",
+                    "--params-file",
+                    file.name,
+                ],
+                env=shared_cores | dict(os.environ),
+            )
+            for name in executables
+        ]
+        try:
+            yield processes
+        finally:
+            for process in processes:
+                process.send_signal(signal.SIGINT)
+            for process in processes:
+                try:
+                    process.wait(_STOP_TIMEOUT_S)
+                finally:
+                    process.kill()
+
+
+def demo(
+    out: options.Out,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[INPUT]", help="Default: a simulated drive.")
+    ] = None,
+    config: options.Config = None,
+    one_process: Annotated[bool, typer.Option(help="Run all nodes in one process.")] = True,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Play a drive through the live nodes, and write what `uqp replay` writes."""
+    settings = options.load_settings(config, None)
+    with tempfile.TemporaryDirectory() as scratch:
+        if path is None:
+            simulate(path := Path(scratch, "simulated drive"))
+        playback = plan_playback(path, settings.input)
+        with output_folder(out, overwrite=overwrite, inputs=[path]) as folder:
+            summary = play_live(playback, folder, settings, one_process=one_process)
+    print(summary.line())
+    print((out / "report.html").resolve())
+
+
+if __name__ == "__main__":
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.command()(demo)
+    with as_command():
+        app()

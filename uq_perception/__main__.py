@@ -1,0 +1,3 @@
+from uq_perception.cli.main import main
+
+main()

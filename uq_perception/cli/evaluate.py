@@ -1,0 +1,55 @@
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from uq_perception.cli import options
+from uq_perception.core.tasks import parse_tasks
+
+
+class Subject(str, Enum):
+    camera = "camera"
+    lidar = "lidar"
+    segmenter = "segmenter"
+    ood = "ood"
+
+
+def evaluate(
+    task: Subject,
+    dataset: Annotated[Path, typer.Argument(help="KITTI or COCO labels, or images with masks.")],
+    out: options.Out,
+    model: options.ModelName = None,
+    split: options.Split = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, help="Refit the meta models and score them out of fold.")
+    ] = None,
+    config: options.Config = None,
+    runtime: options.Runtime = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Score a model on labelled frames that it has not seen."""
+    from uq_perception.io.output import output_folder
+    from uq_perception.jobs.evaluate import evaluate
+    from uq_perception.models.folder import open_model
+
+    (kind,) = parse_tasks("segmenter" if task == Subject.ood else task.value)
+    settings = options.load_settings(config, runtime, **{kind: model})
+    scored = open_model(kind, getattr(settings, kind).model, with_fit=not folds)
+    with output_folder(out, overwrite=overwrite, inputs=[dataset]) as folder:
+        metrics = evaluate(task.value, scored, dataset, folder, settings, split=split, folds=folds)
+    _print(metrics)
+    print(out / "report.html")
+
+
+def _print(metrics: dict[str, Any]) -> None:
+    print(f"{metrics['frames']} frames; {metrics['left_out']} left out as trained or fitted on")
+    if "miou" in metrics:
+        print(f"mIoU {metrics['miou']:.3f}")
+        return
+    columns = [name for name in metrics["methods"]["default"] if name != "intervals"]
+    rows = [
+        [name, *(f"{scores[c]:.3f}" for c in columns)]
+        for name, scores in metrics["methods"].items()
+    ]
+    options.print_table(["method", *columns], rows)

@@ -1,0 +1,60 @@
+"""Arguments and printing that several commands share."""
+
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from uq_perception.core.settings import Settings
+
+
+class TaskName(str, Enum):
+    camera = "camera"
+    lidar = "lidar"
+    segmenter = "segmenter"
+
+
+_MODEL_HELP = (
+    "A model folder, or a DETR checkpoint's hub name or folder. Default: the shipped model."
+)
+
+Input = Annotated[
+    Path,
+    typer.Argument(
+        metavar="INPUT", help="A ROS 2 or ROS 1 bag, a KITTI folder, images, clouds or a video."
+    ),
+]
+Out = Annotated[Path, typer.Option(help="The folder to write.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace what an earlier run wrote there.")
+]
+Config = Annotated[Path | None, typer.Option(help="A YAML file of settings.")]
+Runtime = Annotated[str | None, typer.Option(help="auto, tensorrt, torch or onnxruntime.")]
+Only = Annotated[str, typer.Option(help="The pipelines to run.")]
+Split = Annotated[str | None, typer.Option(help="Use only this split of the data.")]
+ModelName = Annotated[str | None, typer.Option(help=_MODEL_HELP, show_default=False)]
+FolderName = Annotated[
+    str | None, typer.Option(help="A model folder. Default: the shipped model.", show_default=False)
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def load_settings(config: Path | None, runtime: str | None, **models: str | None) -> "Settings":
+    from uq_perception.io.config import read_settings
+
+    changes = {"runtime.name": runtime, **{f"{task}.model": name for task, name in models.items()}}
+    return read_settings(config).updated(changes, "the command line")
+
+
+def print_table(header: list[str], rows: list[list[Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(*(Column(name, overflow="fold") for name in header), box=None)
+    for row in rows:
+        table.add_row(*map(str, row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)

@@ -1,0 +1,57 @@
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uq_perception.cli import options
+
+
+class Trainable(str, Enum):
+    lidar = "lidar"
+    segmenter = "segmenter"
+
+
+def train(
+    task: Trainable,
+    datasets: Annotated[
+        list[Path],
+        typer.Argument(help="KITTI folders for the lidar; images with masks for the segmenter."),
+    ],
+    out: options.Out,
+    split: options.Split = None,
+    steps: Annotated[
+        int | None,
+        typer.Option(min=10, help="Default: 10,000 for the lidar, 3,000 for the segmenter."),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(
+            min=2,
+            help="Lidar: also train a network for each fold, for fit and evaluate to use.",
+        ),
+    ] = None,
+    backbone: Annotated[
+        str, typer.Option(help="Segmenter: a DINOv2 hub name or folder.")
+    ] = "facebook/dinov2-small",
+    config: options.Config = None,
+    runtime: options.Runtime = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train our lidar network or segmentation head. Run again, it goes on where it stopped."""
+    from uq_perception.core.errors import InputError
+    from uq_perception.io.output import output_folder
+    from uq_perception.jobs.train import train_lidar, train_segmenter
+
+    if folds and task != Trainable.lidar:
+        raise InputError("--folds is for the lidar only")
+    settings = options.load_settings(config, runtime)
+    with output_folder(out, overwrite=overwrite, inputs=datasets) as folder:
+        if task == Trainable.lidar:
+            train_lidar(datasets, folder, settings, split=split, steps=steps or 10_000, folds=folds)
+            print("The network is uncalibrated until `uqp fit lidar` has given it meta models.")
+        else:
+            train_segmenter(
+                datasets, folder, settings, split=split, steps=steps or 3000, backbone=backbone
+            )
+    print(out)

@@ -1,0 +1,1 @@
+"""Types, geometry, matching, metrics and settings that every layer shares."""

@@ -1,0 +1,103 @@
+"""Box geometry. Image boxes are (x1, y1, x2, y2); lidar boxes are (x, y, z, l, w, h, yaw).
+
+Functions of two boxes broadcast over the leading dimensions.
+"""
+
+import torch
+from torch import Tensor
+
+_TINY = 1e-12
+
+
+def area(box: Tensor) -> Tensor:
+    """An image box's area, or a lidar box's footprint."""
+    if box.shape[-1] == 4:
+        return (box[..., 2] - box[..., 0]) * (box[..., 3] - box[..., 1])
+    return box[..., 3] * box[..., 4]
+
+
+def intersection(a: Tensor, b: Tensor) -> Tensor:
+    """The shared area, in the image or seen from above."""
+    if a.shape[-1] == 7:
+        return _footprint_intersection(a, b)
+    sides = torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])
+    return sides.clamp(min=0).prod(-1)
+
+
+def iou(a: Tensor, b: Tensor) -> Tensor:
+    """Intersection over union: in the image, or bird's-eye for lidar boxes."""
+    return _over_union(intersection(a, b), area(a), area(b))
+
+
+def iou_3d(a: Tensor, b: Tensor) -> Tensor:
+    top = torch.minimum(a[..., 2] + a[..., 5] / 2, b[..., 2] + b[..., 5] / 2)
+    bottom = torch.maximum(a[..., 2] - a[..., 5] / 2, b[..., 2] - b[..., 5] / 2)
+    shared = intersection(a, b) * (top - bottom).clamp(min=0)
+    return _over_union(shared, area(a) * a[..., 5], area(b) * b[..., 5])
+
+
+def iou_matrix(a: Tensor, b: Tensor) -> Tensor:
+    """The IoU of every box of a with every box of b: (len(a), len(b))."""
+    if a.shape[-1] == 4 or not a.is_cpu:
+        return iou(a[:, None], b[None])
+    # Rotated overlap is dear on a CPU, and most pairs are too far apart to touch.
+    reach = (a[:, 3:5].norm(dim=1)[:, None] + b[:, 3:5].norm(dim=1)) / 2
+    rows, columns = ((a[:, None, :2] - b[:, :2]).norm(dim=2) < reach).nonzero(as_tuple=True)
+    return torch.zeros_like(reach).index_put_((rows, columns), iou(a[rows], b[columns]))
+
+
+def footprint(box: Tensor) -> Tensor:
+    """A lidar box's corners seen from above, anticlockwise from the front left: (..., 4, 2)."""
+    cos, sin = box[..., 6].cos(), box[..., 6].sin()
+    ahead = torch.stack([cos, sin], -1) * box[..., 3:4] / 2
+    left = torch.stack([-sin, cos], -1) * box[..., 4:5] / 2
+    offsets = torch.stack([ahead + left, left - ahead, -ahead - left, ahead - left], -2)
+    return box[..., None, :2] + offsets
+
+
+def corners(box: Tensor) -> Tensor:
+    """A lidar box's bottom corners, then its top corners: (..., 8, 3)."""
+    outline = footprint(box)
+    heights = (box[..., 2] + sign * box[..., 5] / 2 for sign in (-1, 1))
+    rings = [
+        torch.cat([outline, z[..., None, None].expand_as(outline[..., :1])], -1) for z in heights
+    ]
+    return torch.cat(rings, -2)
+
+
+def points_in_boxes(xyz: Tensor, box: Tensor) -> Tensor:
+    """Which of the (points, 3) lie in each of the lidar boxes: (boxes, points) bool."""
+    x, y, z, length, width, height, yaw = box.unbind(1)
+    cos, sin = yaw.cos(), yaw.sin()
+    ground = xyz[:, :2].T
+    along = torch.addmm(-(cos * x + sin * y)[:, None], torch.stack([cos, sin], 1), ground)
+    across = torch.addmm((sin * x - cos * y)[:, None], torch.stack([-sin, cos], 1), ground)
+    inside = along.abs_() <= length[:, None] / 2
+    inside &= across.abs_() <= width[:, None] / 2
+    inside &= (xyz[:, 2] - z[:, None]).abs_() <= height[:, None] / 2
+    return inside
+
+
+def _over_union(shared: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    shared = shared.minimum(a).minimum(b)  # rounding must not give an empty box an overlap
+    return shared / (a + b - shared).clamp(min=_TINY)
+
+
+def _footprint_intersection(a: Tensor, b: Tensor) -> Tensor:
+    """Clamping a's outline into b, in b's own frame, traces the intersection.
+
+    The clamped outline bends only where an edge crosses the line of one of b's sides, so
+    every pair has 20 vertices, and touching or identical boxes need no special case.
+    """
+    a, b = torch.broadcast_tensors(a, b)
+    dx, dy = (a[..., :2] - b[..., :2]).unbind(-1)
+    cos, sin = b[..., 6].cos(), b[..., 6].sin()
+    centre = torch.stack([cos * dx + sin * dy, cos * dy - sin * dx], -1)
+    start = footprint(torch.cat([centre, a[..., 2:6], a[..., 6:] - b[..., 6:]], -1))
+    edge = start.roll(-1, -2) - start
+    half = b[..., None, 3:5] / 2
+    crossings = torch.cat([(half - start) / edge, (-half - start) / edge], -1)
+    steps = torch.nn.functional.pad(crossings.nan_to_num(0).clamp(0, 1).sort(-1).values, (1, 0))
+    outline = (start[..., None, :] + steps[..., None] * edge[..., None, :]).flatten(-3, -2)
+    x, y = outline.clamp(-half, half).unbind(-1)
+    return (x * y.roll(-1, -1) - y * x.roll(-1, -1)).sum(-1).abs() / 2

@@ -1,0 +1,91 @@
+"""Detections against ground truth: which are true, which are false, and which cannot be judged."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from uq_perception.core.boxes import area, intersection, iou_matrix
+from uq_perception.core.labels import KITTI_MIN_HEIGHT, Labels
+from uq_perception.core.types import Array, Detections
+
+TRUE_IOU = 0.5
+
+# A model's class, where the data set has none of that name.
+_SYNONYMS = {"person": "pedestrian", "pedestrian": "person", "cyclist": "bicyclist"}
+# A box on one of these is not wrong: the data set merely draws the line elsewhere.
+_NEIGHBOURS = {
+    "car": ("van",),
+    "truck": ("van",),
+    "person": ("person_sitting", "cyclist"),
+    "pedestrian": ("person_sitting",),
+}
+
+
+@dataclass(frozen=True)
+class Matches:
+    """One frame's detections against its labels.
+
+    name: each detection's class in the data set's words, or "" where it labels none such.
+    overlap: (detections, objects) IoU with the objects of that class, 0 with others.
+    judged: whether the labels can call the detection true or false.
+    small: too far away for KITTI's moderate level, so not punished in average precision.
+    """
+
+    name: Array
+    overlap: Array
+    judged: Array
+    small: Array
+
+    @property
+    def iou(self) -> Array:
+        return np.asarray(self.overlap.max(1, initial=0))
+
+
+def class_in(classes: Sequence[str], labels: Iterable[str]) -> list[str]:
+    """A data set's name for each of a model's labels, or "" where it has no such class."""
+    spelling = {name.lower(): name for name in classes}
+    return [
+        spelling.get(n) or spelling.get(_SYNONYMS.get(n, ""), "") for n in map(str.lower, labels)
+    ]
+
+
+def match(found: Detections, truth: Labels, classes: Sequence[str]) -> Matches:
+    ours = np.char.lower(found.label.astype(str))
+    theirs = np.char.lower(truth.name.astype(str))
+    name = np.array(class_in(classes, ours), str)
+    boxes = found.box.astype(float)
+    every = iou_matrix(torch.from_numpy(boxes), torch.from_numpy(truth.box.astype(float))).numpy()
+    overlap = every * (np.char.lower(name)[:, None] == theirs)
+    neighbour = np.array([np.isin(theirs, _NEIGHBOURS.get(n, ())) for n in ours], bool)
+    excused = ((every >= TRUE_IOU) & neighbour.reshape(every.shape)).any(1)
+
+    in_view, small = np.ones(len(found), bool), np.zeros(len(found), bool)
+    if truth.rig is not None:
+        in_view = truth.rig.sees(boxes[:, :3]) | truth.all_round
+        boxes = truth.rig.clip(truth.rig.image_boxes(boxes))
+        small = boxes[:, 3] - boxes[:, 1] < KITTI_MIN_HEIGHT
+    pixels = torch.from_numpy(boxes)[:, None]
+    covered = (intersection(pixels, torch.from_numpy(truth.regions)) > area(pixels) / 2).numpy()
+    excused |= (covered & ((truth.region_class == "") | (truth.region_class == name[:, None]))).any(
+        1
+    )
+    true = overlap.max(1, initial=0) >= TRUE_IOU
+    return Matches(name, overlap, (name != "") & in_view & (true | ~excused), small)
+
+
+def claim_objects(matches: Matches, truth: Labels, threshold: float) -> tuple[Array, Array]:
+    """As in average precision, each object goes to its best-scored box; a second box is false.
+
+    Returns which detections are hits, and which count at all.
+    """
+    hit, counts = np.zeros(len(matches.name), bool), matches.judged & ~matches.small
+    free = np.ones(len(truth.name), bool)
+    for row, overlap in enumerate(matches.overlap):
+        reachable = free & (overlap >= threshold)
+        if reachable.any():
+            taken = np.argmax(reachable * (overlap + ~truth.hard))
+            free[taken] = False
+            hit[row] = counts[row] = not truth.hard[taken]
+    return hit, counts

@@ -1,0 +1,139 @@
+"""The one schema behind ROS parameters, YAML files, --config and the table in the docs."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from uq_perception.core.errors import InputError
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Amount = Annotated[float, Field(ge=0)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+
+class RuntimeSettings(_Section):
+    name: Literal["auto", "tensorrt", "torch", "onnxruntime"] = "auto"
+    """`auto`, `tensorrt`, `torch` or `onnxruntime`."""
+    device: Literal["auto", "cuda", "cpu"] = "auto"
+    """`auto`, `cuda` or `cpu`."""
+    precision: Literal["auto", "fp32"] = "auto"
+    """`auto` lets torch use BF16 or FP16 where the hardware has it; `fp32` forbids that."""
+    threads: Annotated[int, Field(ge=0, le=1024)] = 0
+    """CPU threads of each process; 0 is one for each core."""
+
+    @field_validator("name", "device", "precision", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
+
+class InputSettings(_Section):
+    image: str = ""
+    """Image topic, raw or compressed. Empty: nodes take `image`, and replay picks one."""
+    camera_info: str = ""
+    """Camera info topic, which only the recorder keeps. Empty: as for the image."""
+    points: str = ""
+    """Point cloud topic. Empty: nodes take `points`, and replay picks one."""
+    reliable: bool = False
+    """Subscribe reliably. Off, the nodes hear both reliable and best-effort publishers."""
+
+
+class DetectorSettings(_Section):
+    model: str = ""
+    """A model folder or, for the camera, a DETR checkpoint. Empty: the shipped model."""
+    threshold: Share = 0.5
+    """Least confidence (uncalibrated: score) for the detections, overlay and markers topics."""
+    class_thresholds: dict[str, Share] = {}
+    """Thresholds by class name, in place of `threshold`."""
+
+    def threshold_for(self, label: str) -> float:
+        by_name = {name.lower(): value for name, value in self.class_thresholds.items()}
+        return by_name.get(label.lower(), self.threshold)
+
+
+class SegmenterSettings(_Section):
+    model: str = ""
+    """A model folder. Empty: the shipped model."""
+    ood_score: Literal["fused", "pgn"] = "fused"
+    """`pgn` alone, or `fused` with the distance from the training set's features."""
+
+
+class RecorderSettings(_Section):
+    directory: str = "~/uq_recordings"
+    """Where the node keeps clips. Replay always writes to `recorded/` in its `--out`."""
+    camera_errors: Amount = 4.0
+    """Record when this many of an image's boxes are expected to be wrongly kept or dropped."""
+    lidar_errors: Amount = 2.0
+    """The same for a cloud."""
+    ood_share: Share = 0.02
+    """Record when the mask of unknown objects covers this share of the image."""
+    before_s: Amount = 1.0
+    """Seconds that a clip holds before its first uncertain frame."""
+    after_s: Amount = 1.0
+    """Seconds that it holds after that frame."""
+    pause_s: Amount = 10.0
+    """Seconds after a clip's end in which nothing starts a new one."""
+    buffer_mb: Annotated[float, Field(gt=0)] = 1024.0
+    """Most memory for recent messages. Beyond it the oldest go, and clips start later."""
+    quota_gb: Amount = 20.0
+    """Recording stops while the clips take this much."""
+    min_free_gb: Amount = 1.0
+    """Recording stops while the disk has less than this free."""
+
+
+class Settings(_Section):
+    runtime: RuntimeSettings = RuntimeSettings()
+    input: InputSettings = InputSettings()
+    camera: DetectorSettings = DetectorSettings()
+    lidar: DetectorSettings = DetectorSettings()
+    segmenter: SegmenterSettings = SegmenterSettings()
+    recorder: RecorderSettings = RecorderSettings()
+
+    def flat(self) -> dict[str, Any]:
+        """Values by dotted name, as ROS parameters have them."""
+        return dict(flatten(self.model_dump()))
+
+    def updated(self, changes: Mapping[str, Any], source: str) -> "Settings":
+        """A copy with nested or dotted changes. `source` says in errors where they came from."""
+        known, values = describe(), self.model_dump()
+        for name, value in flatten(changes):
+            section, _, key = name.partition(".")
+            key, _, entry = key.partition(".")
+            if f"{section}.{key}" not in known or bool(entry) != (key == "class_thresholds"):
+                nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
+                raise InputError(f"{source}: unknown setting {name!r}; the nearest is {nearest!r}")
+            (values[section][key] if entry else values[section])[entry or key] = value
+        try:
+            return Settings.model_validate(values)
+        except ValidationError as error:
+            raise InputError(f"{source}: {first_problem(error)}") from error
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield f"{prefix}{key}", value
+
+
+def describe() -> dict[str, tuple[Any, str]]:
+    """Default and meaning of every setting, by dotted name."""
+    return {
+        f"{section}.{key}": (field.default, field.description or "")
+        for section, values in Settings()
+        for key, field in type(values).model_fields.items()
+    }
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    found = "" if problem["type"] == "missing" else f", found {problem['input']!r:.60}"
+    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}{found}"

@@ -1,0 +1,90 @@
+"""What goes into a pipeline and what comes out."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Calibration = Literal["none", "generic", "fitted"]
+
+
+@dataclass(frozen=True)
+class Header:
+    stamp_ns: int = 0
+    frame_id: str = ""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """rgb: (height, width, 3) uint8."""
+
+    rgb: Array
+    header: Header = Header()
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """points: (points, 4) float32: x, y, z in metres with z up, and intensity on any scale."""
+
+    points: Array
+    header: Header = Header()
+
+
+@dataclass(frozen=True)
+class Detections:
+    """One frame's boxes as parallel arrays, by falling score.
+
+    box: (boxes, 4) corners x1, y1, x2, y2 in the input's pixels, or
+         (boxes, 7) centre x, y, z, length, width, height and yaw in the input's frame.
+    confidence, predicted_iou: NaN where calibration is "none".
+    capped: a size limit was hit, so low-scored boxes or part of the evidence were left out.
+    """
+
+    header: Header
+    label: Array
+    box: Array
+    score: Array
+    confidence: Array
+    predicted_iou: Array
+    calibration: Calibration = "none"
+    capped: bool = False
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def __getitem__(self, rows: Array) -> "Detections":
+        return replace(
+            self,
+            label=self.label[rows],
+            box=self.box[rows],
+            score=self.score[rows],
+            confidence=self.confidence[rows],
+            predicted_iou=self.predicted_iou[rows],
+        )
+
+    @property
+    def belief(self) -> Array:
+        """What thresholds go by: the confidence, or the raw score where there is none."""
+        return self.score if self.calibration == "none" else self.confidence
+
+    @property
+    def expected_errors(self) -> float:
+        """How many keep-or-drop decisions at 0.5 are expected to be wrong in this frame."""
+        return float(np.minimum(self.belief, 1 - self.belief).sum())
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """Maps of the input's size.
+
+    labels: uint8 index into classes. score: float32, higher is less familiar.
+    mask: uint8, 255 on unknown objects and 0 elsewhere.
+    """
+
+    header: Header
+    classes: tuple[str, ...]
+    labels: Array
+    score: Array
+    mask: Array

@@ -1,0 +1,1 @@
+"""Keeping the frames that are worth labelling."""

@@ -1,0 +1,1 @@
+"""Uncertainty features, one file per method."""

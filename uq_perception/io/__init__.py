@@ -1,0 +1,1 @@
+"""ROS messages, bags and data sets."""

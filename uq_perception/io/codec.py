@@ -1,0 +1,94 @@
+"""Serialised ROS 2 messages: the same bytes on a live topic and in a bag."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.interfaces import Nodetype
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from uq_perception.core.errors import InputError
+from uq_perception.core.types import Header
+
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+SENSOR_OF = {IMAGE: "camera", COMPRESSED_IMAGE: "camera", POINT_CLOUD: "lidar"}
+TF, TF_STATIC = "/tf", "/tf_static"
+SECOND = 10**9
+
+
+@dataclass(frozen=True)
+class Message:
+    """time_ns: when it arrived, which need not be on the clock of its header. data: CDR."""
+
+    topic: str
+    type: str
+    time_ns: int
+    data: bytes
+
+    def decode(self) -> Any:
+        try:
+            return typestore().deserialize_cdr(self.data, self.type)
+        except (SerdeError, IndexError) as error:
+            raise InputError(f"not a valid {self.type}") from error
+
+
+@cache
+def typestore() -> Typestore:
+    store = get_typestore(Stores.ROS2_JAZZY)
+    definitions: dict[str, Any] = {}
+    for package in Path(__file__).with_name("msg").iterdir():
+        for file in package.glob("*.msg"):
+            definitions |= get_types_from_msg(file.read_text(), f"{package.name}/msg/{file.stem}")
+    store.register(definitions)
+    return store
+
+
+def encode(topic: str, time_ns: int, content: Any) -> Message:
+    kind = content.__msgtype__
+    return Message(topic, kind, time_ns, bytes(typestore().serialize_cdr(content, kind)))
+
+
+def build(kind: str, /, **fields: Any) -> Any:
+    """A message object. Nested messages may be dictionaries, and what is left out is zero."""
+    layout, zeros = _layout(kind)
+    return typestore().types[kind](
+        **zeros | {name: _convert(layout[name], v) for name, v in fields.items()}
+    )
+
+
+def header_fields(header: Header) -> dict[str, Any]:
+    seconds, nanoseconds = divmod(header.stamp_ns, SECOND)
+    return {"stamp": {"sec": seconds, "nanosec": nanoseconds}, "frame_id": header.frame_id}
+
+
+def header_of(content: Any) -> Header:
+    stamp = content.header.stamp
+    return Header(stamp.sec * SECOND + stamp.nanosec, content.header.frame_id)
+
+
+@cache
+def _layout(kind: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    layout = dict(typestore().fielddefs[kind][1])
+    return layout, {name: _convert(field, None) for name, field in layout.items()}
+
+
+def _convert(field: Any, value: Any) -> Any:
+    node, detail = field
+    if node == Nodetype.BASE:
+        return value if value is not None else "" if detail[0] == "string" else 0
+    if node == Nodetype.NAME:
+        return build(detail, **value or {}) if isinstance(value, dict | None) else value
+    item, length = detail
+    if value is None:
+        value = [0] * length if node == Nodetype.ARRAY else []
+    if item[0] == Nodetype.BASE:
+        return np.ascontiguousarray(value, item[1][0]).reshape(-1)
+    return [_convert(item, entry) for entry in value]

@@ -1,0 +1,37 @@
+"""YAML files."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from uq_perception.core.errors import InputError
+from uq_perception.core.settings import Settings
+from uq_perception.io.files import read_text
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = YAML(typ="safe").load(read_text(path))
+    except YAMLError as error:
+        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path}: expected names and values, found a {type(content).__name__}")
+    return content or {}
+
+
+def write_yaml(path: Path, content: dict[str, Any]) -> None:
+    yaml = YAML(typ="safe")
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(content, path)
+
+
+def read_settings(path: Path | None) -> Settings:
+    """A plain settings file, or the ROS parameter file that the launch files take."""
+    if path is None:
+        return Settings()
+    content = read_yaml(path)
+    if isinstance(for_all_nodes := content.pop("/**", None), dict):
+        content |= for_all_nodes.get("ros__parameters") or {}
+    return Settings().updated(content, str(path))

@@ -1,0 +1,208 @@
+"""Folders of images and scans, KITTI's two layouts, and videos, as sources of messages."""
+
+import heapq
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from uq_perception.core.errors import InputError
+from uq_perception.core.rig import Rig
+from uq_perception.core.types import Cloud, Header
+from uq_perception.io import kitti
+from uq_perception.io.clouds import cloud_message
+from uq_perception.io.codec import (
+    CAMERA_INFO,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    POINT_CLOUD,
+    SECOND,
+    TF_STATIC,
+    TRANSFORMS,
+    Message,
+    build,
+    encode,
+    header_fields,
+)
+from uq_perception.io.files import (
+    IMAGE_SUFFIXES,
+    SCAN_SUFFIXES,
+    list_files,
+    numbers,
+    read_cloud,
+    read_rows,
+)
+from uq_perception.io.sensors import camera_info_message, image_message, mounting_message
+from uq_perception.io.source import Topic
+
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm")
+
+_IMAGES, _INFO, _POINTS = "/camera/image/compressed", "/camera/camera_info", "/lidar/points"
+_CAMERA, _LIDAR = "camera", "lidar"
+_PERIOD = SECOND // 10  # for files without stamps, which start at one second
+
+
+@dataclass(frozen=True)
+class _Shot:
+    path: Path
+    stamp_ns: int
+    rig: Callable[[], Rig] | None = None
+
+
+class FileDrive:
+    """Images keep their files' bytes, so a bag of them has exactly the same pixels."""
+
+    def __init__(self, path: Path, images: list[_Shot], scans: list[_Shot]) -> None:
+        self.path, self._images, self._scans = path, images, scans
+        self._calibrated = [shot for shot in images if shot.rig]
+        topics = [
+            Topic(_IMAGES, COMPRESSED_IMAGE, len(images)),
+            Topic(_INFO, CAMERA_INFO, len(self._calibrated)),
+            Topic(_POINTS, POINT_CLOUD, len(scans)),
+            Topic(TF_STATIC, TRANSFORMS, len(self._calibrated[:1])),
+        ]
+        self.topics = [topic for topic in topics if topic.messages]
+
+    def messages(self, names: Collection[str]) -> Iterator[Message]:
+        streams = {
+            TF_STATIC: self._mounting(),
+            _INFO: self._infos(),
+            _IMAGES: map(_image, self._images),
+            _POINTS: map(_scan, self._scans),
+        }
+        return heapq.merge(
+            *(s for name, s in streams.items() if name in names), key=lambda m: m.time_ns
+        )
+
+    def _mounting(self) -> Iterator[Message]:
+        if self._calibrated and (rig := self._calibrated[0].rig):
+            start = min(shot.stamp_ns for shot in self._images + self._scans)
+            yield encode(TF_STATIC, start, mounting_message(rig(), Header(start, _LIDAR), _CAMERA))
+
+    def _infos(self) -> Iterator[Message]:
+        for shot in self._images:
+            if shot.rig:
+                yield encode(
+                    _INFO,
+                    shot.stamp_ns,
+                    camera_info_message(shot.rig(), Header(shot.stamp_ns, _CAMERA)),
+                )
+
+
+class Video:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        capture = cv2.VideoCapture(str(path.resolve()))
+        if not capture.isOpened():
+            raise InputError(f"{path}: not a readable video")
+        self._period = SECOND / (capture.get(cv2.CAP_PROP_FPS) or SECOND / _PERIOD)
+        self.topics = [
+            Topic("/camera/image", IMAGE, max(1, int(capture.get(cv2.CAP_PROP_FRAME_COUNT))))
+        ]
+
+    def messages(self, names: Collection[str]) -> Iterator[Message]:
+        capture, topic, number = cv2.VideoCapture(str(self.path.resolve())), self.topics[0].name, 0
+        while topic in names and (bgr := capture.read()[1]) is not None:
+            header = Header(SECOND + round(number * self._period), _CAMERA)
+            yield encode(topic, header.stamp_ns, image_message(bgr[..., ::-1], header))
+            number += 1
+
+
+def open_drive(path: Path) -> FileDrive:
+    if root := kitti.find_root(path):
+        return _kitti_object(path, root)
+    folders = ("image_02", "velodyne_points")
+    raw = {
+        found.parent
+        for depth in ("", "*/", "*/*/")
+        for name in folders
+        for found in path.glob(depth + name)
+    }
+    if len(raw) > 1:
+        raise InputError(f"{path}: holds {len(raw)} drives; name one, such as {min(raw)}")
+    if raw:
+        return _kitti_raw(path, raw.pop())
+    images, scans = (
+        list_files(path, suffixes) if path.is_dir() else [path] * (path.suffix.lower() in suffixes)
+        for suffixes in (IMAGE_SUFFIXES, SCAN_SUFFIXES)
+    )
+    if not images and not scans:
+        raise InputError(f"{path}: not a bag, a KITTI folder, a video, or images or clouds")
+    shots = (
+        [_Shot(f, SECOND + n * _PERIOD) for n, f in enumerate(files)] for files in (images, scans)
+    )
+    return FileDrive(path, *shots)
+
+
+def _kitti_object(path: Path, root: Path) -> FileDrive:
+    images, scans = (
+        list_files(root / "image_2", IMAGE_SUFFIXES),
+        list_files(root / "velodyne", SCAN_SUFFIXES),
+    )
+    names = sorted({file.stem for file in images + scans}, key=lambda name: name.zfill(20))
+    stamp = {name: SECOND + number * _PERIOD for number, name in enumerate(names)}.__getitem__
+    if (times := root / "times.txt").exists():
+        seconds = [
+            numbers(cells[:1], f"{times}, line {line}")[0] for line, cells in read_rows(times)
+        ]
+        stamp = partial(_nth_stamp, times, [round(value * SECOND) for value in seconds])
+
+    def rig(image: Path) -> Callable[[], Rig] | None:
+        file = root / "calib" / f"{image.stem}.txt"
+        return (lambda: kitti.read_calibration(file).rig(image)) if file.exists() else None
+
+    return FileDrive(
+        path,
+        [_Shot(f, stamp(f.stem), rig(f)) for f in images],
+        [_Shot(f, stamp(f.stem)) for f in scans],
+    )
+
+
+def _kitti_raw(path: Path, drive: Path) -> FileDrive:
+    def stamped(folder: Path, suffixes: Collection[str]) -> list[tuple[Path, int]]:
+        if not (files := list_files(folder / "data", suffixes)):
+            return []
+        times = folder / "timestamps.txt"
+        try:
+            stamps = np.array(["T".join(cells) for _, cells in read_rows(times)], "datetime64[ns]")
+        except ValueError as error:
+            raise InputError(f"{times}: {error}") from error
+        listed = stamps.astype(np.int64).tolist()
+        return [(file, _nth_stamp(times, listed, file.stem)) for file in files]
+
+    images, rig = stamped(drive / "image_02", IMAGE_SUFFIXES), None
+    day = drive.resolve().parent
+    if images and (cameras := day / "calib_cam_to_cam.txt").exists():
+        projection, rectify = kitti.read_matrices(
+            cameras, {"P_rect_02": (3, 4), "R_rect_00": (3, 3)}
+        )
+        pose, shift = kitti.read_matrices(day / "calib_velo_to_cam.txt", {"R": (3, 3), "T": (3, 1)})
+        pose[:3, 3] = shift[:3, 0]
+        rig = partial(kitti.KittiCalibration(projection[:3], rectify @ pose).rig, images[0][0])
+    scans = stamped(drive / "velodyne_points", SCAN_SUFFIXES)
+    return FileDrive(
+        path, [_Shot(*image, rig) for image in images], [_Shot(*scan) for scan in scans]
+    )
+
+
+def _nth_stamp(table: Path, stamps: list[int], frame: str) -> int:
+    if not frame.isdecimal() or int(frame) >= len(stamps):
+        raise InputError(f"{table}: has {len(stamps)} times, and none for frame {frame}")
+    return stamps[int(frame)]
+
+
+def _image(shot: _Shot) -> Message:
+    codec = shot.path.suffix.lower().replace("jpg", "jpeg")[1:]
+    header = header_fields(Header(shot.stamp_ns, _CAMERA))
+    content = build(
+        COMPRESSED_IMAGE, header=header, format=codec, data=np.fromfile(shot.path, np.uint8)
+    )
+    return encode(_IMAGES, shot.stamp_ns, content)
+
+
+def _scan(shot: _Shot) -> Message:
+    cloud = Cloud(read_cloud(shot.path).points, Header(shot.stamp_ns, _LIDAR))
+    return encode(_POINTS, shot.stamp_ns, cloud_message(cloud))

@@ -1,0 +1,111 @@
+"""Single files: text tables, images and scans."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pypcd4
+
+from uq_perception.core.errors import InputError
+from uq_perception.core.types import Array, Cloud, Frame
+from uq_perception.io.clouds import INTENSITY_NAMES, MAX_POINTS
+from uq_perception.io.images import decompress
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
+SCAN_SUFFIXES = (".bin", ".pcd")
+
+
+def require(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def read_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """Line number and cells of each row that is neither empty nor a comment."""
+    rows = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        # Commas separate cells only where nothing else does; elsewhere they are decimal commas.
+        spaced = re.search(r"[^,\s]\s+[^,\s]|;", line)
+        cells = re.findall(r'"[^"]*"|[^\s;]+', line if spaced else line.replace(",", " "))
+        cells = [cell.strip('"') for cell in cells]
+        if any(cells) and not cells[0].startswith("#"):
+            rows.append((number, cells))
+    return rows
+
+
+def read_table(path: Path, required: Collection[str]) -> list[dict[str, str]]:
+    """The rows under a header line, by lower-case column name."""
+    lines = [line for line in read_text(path).splitlines() if line.strip(" \t,;")]
+    for start, line in enumerate(lines):
+        separator = next((mark for mark in "\t;,|" if mark in line), None)
+        header, *rows = (
+            [cell.strip(' "') for cell in row.split(separator)] for row in lines[start:]
+        )
+        header = [name.lower() for name in header]
+        if not set(required) <= set(header):
+            continue
+        table = [dict(zip(header, cells, strict=False)) for cells in rows]
+        for cells, row in zip(rows, table, strict=True):
+            if missing := [name for name in required if not row.get(name)]:
+                raise InputError(f"{path}: the row {' '.join(cells)!r} has no {missing[0]}")
+        return table
+    raise InputError(f"{path}: expected a header line with the columns {', '.join(required)}")
+
+
+def numbers(cells: list[str], where: str) -> Array:
+    if comma := next((cell for cell in cells if "," in cell), None):
+        raise InputError(f"{where}: {comma} has a decimal comma; write a point")
+    try:
+        values = np.array(cells, dtype=float)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from error
+    if not np.isfinite(values).all():
+        raise InputError(f"{where}: a number is not finite")
+    return values
+
+
+def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """The visible files with one of the suffixes, 9.png before 10.png."""
+    if not folder.is_dir():
+        return []
+    found = (p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != ".")
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name))
+
+
+def read_frame(path: Path) -> Frame:
+    try:
+        return Frame(decompress(np.fromfile(path, np.uint8)))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def read_cloud(path: Path) -> Cloud:
+    """PCD, KITTI's four floats a point, or nuScenes' five where the name ends in .pcd.bin."""
+    if path.suffix.lower() == ".pcd":
+        return _read_pcd(path)
+    columns = 5 if path.name.lower().endswith(".pcd.bin") else 4
+    if (size := path.stat().st_size) % (4 * columns):
+        raise InputError(f"{path}: {size} bytes are no whole number of {4 * columns}-byte points")
+    if size > 4 * columns * MAX_POINTS:
+        raise InputError(f"{path}: is over the limit of {MAX_POINTS:,} points")
+    return Cloud(np.fromfile(path, "<f4").reshape(-1, columns)[:, :4])
+
+
+def _read_pcd(path: Path) -> Cloud:
+    try:
+        cloud = pypcd4.PointCloud.from_path(path)
+        intensity = [name for name in INTENSITY_NAMES if name in cloud.fields][:1]
+        points = cloud.numpy(["x", "y", "z", *intensity]).astype(np.float32)
+    except (ValueError, RuntimeError, KeyError) as error:
+        raise InputError(f"{path}: not a readable PCD file with x, y and z") from error
+    return Cloud(np.pad(points, ((0, 0), (0, 4 - points.shape[1]))))

@@ -1,0 +1,73 @@
+"""Sensor messages to and from frames, clouds and rigs."""
+
+from typing import Any
+
+import numpy as np
+
+from uq_perception.core.rig import Rig
+from uq_perception.core.types import Array, Cloud, Frame, Header
+from uq_perception.io.clouds import to_points
+from uq_perception.io.codec import (
+    CAMERA_INFO,
+    IMAGE,
+    POINT_CLOUD,
+    TRANSFORMS,
+    Message,
+    build,
+    header_fields,
+    header_of,
+)
+from uq_perception.io.images import decompress, to_rgb
+
+
+def decode_sensor(message: Message) -> Frame | Cloud:
+    content = message.decode()
+    if message.type == POINT_CLOUD:
+        return Cloud(to_points(content), header_of(content))
+    rgb = to_rgb(content) if message.type == IMAGE else decompress(content.data)
+    return Frame(rgb, header_of(content))
+
+
+def image_message(pixels: Array, header: Header) -> Any:
+    """RGB as rgb8, a map of bytes as mono8, and a map of floats as 32FC1."""
+    encoding = "rgb8" if pixels.ndim == 3 else "mono8" if pixels.dtype == np.uint8 else "32FC1"
+    return build(
+        IMAGE,
+        header=header_fields(header),
+        height=pixels.shape[0],
+        width=pixels.shape[1],
+        encoding=encoding,
+        step=pixels[0].nbytes,
+        data=np.ascontiguousarray(pixels).view(np.uint8),
+    )
+
+
+def camera_info_message(rig: Rig, header: Header) -> Any:
+    return build(
+        CAMERA_INFO,
+        header=header_fields(header),
+        width=rig.size[0],
+        height=rig.size[1],
+        distortion_model="plumb_bob",
+        d=np.zeros(5),
+        k=rig.intrinsics,
+        r=np.eye(3),
+        p=rig.intrinsics @ np.eye(3, 4),
+    )
+
+
+def mounting_message(rig: Rig, lidar: Header, camera_frame: str) -> Any:
+    """The camera's pose in the lidar's frame, for /tf_static."""
+    from scipy.spatial.transform import Rotation  # noqa: PLC0415  (slow, and nodes never need it)
+
+    pose = np.linalg.inv(rig.camera_from_lidar)
+    transform = {
+        "translation": dict(zip("xyz", pose[:3, 3], strict=True)),
+        "rotation": dict(zip("xyzw", Rotation.from_matrix(pose[:3, :3]).as_quat(), strict=True)),
+    }
+    stamped = {
+        "header": header_fields(lidar),
+        "child_frame_id": camera_frame,
+        "transform": transform,
+    }
+    return build(TRANSFORMS, transforms=[stamped])

@@ -1,0 +1,122 @@
+"""The files of a replay, written from a drive's messages. The live demo writes the same ones."""
+
+import json
+import logging
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, TextIO
+
+from uq_perception.core.errors import InputError
+from uq_perception.core.settings import Settings
+from uq_perception.core.tasks import TASKS
+from uq_perception.curation.clips import read_clips
+from uq_perception.io import results
+from uq_perception.io.bags import write_bag
+from uq_perception.io.codec import Message
+from uq_perception.reports.drive import DriveReport
+from uq_perception.reports.moments import Moment, Pairing
+
+RECORDED = "recorded"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Summary:
+    """rejected: unreadable messages. recorded: clips. capped: frames that hit a limit."""
+
+    format_version: int = 1
+    frames: dict[str, int] = field(default_factory=lambda: dict.fromkeys(TASKS, 0))
+    rejected: int = 0
+    recorded: int = 0
+    capped: int = 0
+    first_rejection: str = ""
+    recorder_problem: str = ""
+    topics: dict[str, str] = field(default_factory=dict)
+    calibration: dict[str, str] = field(default_factory=dict)
+    runtimes: dict[str, str] = field(default_factory=dict)
+
+    def line(self) -> str:
+        frames = ", ".join(f"{task} {count}" for task, count in self.frames.items())
+        return f"Frames: {frames}. Rejected: {self.rejected}. Clips recorded: {self.recorded}."
+
+
+class DriveLog:
+    def __init__(
+        self, report: DriveReport, lines: TextIO, write: Callable[[Message], None]
+    ) -> None:
+        self.summary = Summary()
+        self._report, self._lines, self._write = report, lines, write
+        self._pairing = Pairing()
+
+    def add(self, message: Message) -> None:
+        """Take a sensor message, and after it its results."""
+        if (moment := self._pairing.add(message)) is None:
+            return
+        self._write(replace(message, time_ns=moment.source.time_ns))
+        self._report.add(moment, message)
+        task = results.TASK_OF[message.topic]
+        if message.topic == [*results.OUTPUTS[task]][-1]:
+            self.summary.frames[task] += 1
+            self.summary.topics[task] = moment.source.topic
+            if task != "segmenter":
+                self._add_line(moment, message)
+
+    def reject(self, message: Message, error: InputError) -> None:
+        self.summary.rejected += 1
+        self.summary.first_rejection = self.summary.first_rejection or f"{message.topic}: {error}"
+
+    def _add_line(self, moment: Moment, message: Message) -> None:
+        found = results.read_detections(message)
+        self.summary.capped += found.capped
+        self.summary.calibration[moment.sensor] = found.calibration
+        columns = {name: getattr(found, name) for name in ("score", "confidence", "predicted_iou")}
+        detections = [
+            {
+                "label": str(found.label[row]),
+                "box": [_number(value) for value in found.box[row]],
+                **{name: _number(column[row]) for name, column in columns.items()},
+            }
+            for row in range(len(found))
+        ]
+        line = {
+            "sensor": moment.sensor,
+            "topic": moment.source.topic,
+            **asdict(found.header),
+            "calibration": found.calibration,
+            "capped": bool(found.capped),
+            "detections": detections,
+        }
+        print(json.dumps(line), file=self._lines)
+
+
+@contextmanager
+def drive_log(folder: Path, source: Path, settings: Settings) -> Iterator[DriveLog]:
+    """On leaving, the summary and the report are written, with the clips then in RECORDED."""
+    report = DriveReport(settings)
+    with (folder / "detections.jsonl").open("w") as lines, write_bag(folder / "results") as write:
+        drive = DriveLog(report, lines, write)
+        yield drive
+        summary, clips = drive.summary, read_clips(folder / RECORDED)
+        if not any(summary.frames.values()):
+            raise InputError(f"{source}: no frame could be read. {summary.first_rejection}".strip())
+        for clip in clips:
+            write(clip.event())
+    summary.recorded = len(clips)
+    if summary.rejected:
+        log.warning(
+            "Messages rejected: %d. The first: %s", summary.rejected, summary.first_rejection
+        )
+    write_json(folder / "summary.json", asdict(summary))
+    report.write(folder, source.resolve().name, asdict(summary), clips, folder / RECORDED)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def _number(value: Any) -> float | None:
+    return None if math.isnan(value) else float(str(value))  # a float32's shortest digits

@@ -1,0 +1,111 @@
+"""`uqp train`: our lidar network or segmentation head, as a model folder."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from uq_perception.core.errors import InputError
+from uq_perception.core.folds import assign_folds
+from uq_perception.core.settings import Settings
+from uq_perception.io.inputs import open_boxes
+from uq_perception.io.masks import open_masks
+from uq_perception.jobs.fit import fit_ood_scale, frames_of, with_fit
+from uq_perception.models import centre_pillars, dino_segmenter
+from uq_perception.models.folder import PROCESSING, Model, find_pretrained, store_tensors
+from uq_perception.models.manifest import File, FoldNetwork, Manifest
+from uq_perception.runtimes.choose import choose_device
+from uq_perception.training.lidar import train_network
+from uq_perception.training.segmenter import train_head
+
+
+def train_lidar(
+    paths: list[Path],
+    folder: Path,
+    settings: Settings,
+    *,
+    split: str | None,
+    steps: int,
+    folds: int | None,
+) -> Model:
+    """With `folds`, one more network for each fold, trained without that fold's drives."""
+    data_sets = [open_boxes(path, "lidar", split) for path in paths]
+    samples = [sample for data in data_sets for sample in data.samples]
+    if not any(name.lower() in centre_pillars.CLASSES for s in samples for name in s.truth.name):
+        raise InputError(f"{paths[0]}: no label is one of {', '.join(centre_pillars.CLASSES)}")
+    device = choose_device(settings.runtime)
+
+    def train(chosen: np.ndarray, name: str) -> File:
+        network = train_network(
+            [s for s, c in zip(samples, chosen, strict=True) if c],
+            steps,
+            device,
+            f"Training {name}",
+        )
+        return store_tensors(network.state_dict(), folder / f"{name}.safetensors")
+
+    fold_networks = []
+    if folds:
+        fold_of = np.concatenate(
+            [assign_folds([s.drive for s in d.samples], folds) for d in data_sets]
+        )
+        for fold in range(folds):
+            held_out = [s.digest for s, f in zip(samples, fold_of, strict=True) if f == fold]
+            fold_networks.append(
+                FoldNetwork(weights=train(fold_of != fold, f"fold_{fold}"), held_out=held_out)
+            )
+    manifest = Manifest(
+        family="centre_pillars",
+        classes=list(centre_pillars.CLASSES),
+        processing=PROCESSING["centre_pillars"],
+        weights=train(np.ones(len(samples), bool), "network"),
+        trained_on=frames_of(data_sets),
+        fold_networks=fold_networks,
+    )
+    model = Model(folder, manifest)
+    model.write_manifest()
+    return model
+
+
+def train_segmenter(
+    paths: list[Path],
+    folder: Path,
+    settings: Settings,
+    *,
+    split: str | None,
+    steps: int,
+    backbone: str,
+) -> Model:
+    """The last tenth of each data set is kept out of training, to set the OoD threshold on."""
+    data_sets, held_out = [], []
+    for path in paths:
+        data = open_masks(path, split)
+        if (cut := len(data.samples) * 9 // 10) == 0:
+            raise InputError(f"{path}: training needs at least two frames")
+        data_sets.append(replace(data, samples=data.samples[:cut]))
+        held_out.append(replace(data, samples=data.samples[cut:]))
+    classes = tuple(dict.fromkeys(name for data in data_sets for name in data.classes if name))
+    if len(classes) < 2:
+        raise InputError(f"{paths[0]}: classes.tsv must name at least two classes")
+    checkpoint, pretrained, config = find_pretrained(backbone)
+    if config.get("model_type") != "dinov2":
+        raise InputError(f"{backbone}: a {config.get('model_type')} model, where DINOv2 is needed")
+    processing = PROCESSING["dino_segmenter"]
+    pixels = processing.input_pixels or 0
+    manifest = Manifest(
+        family="dino_segmenter", classes=list(classes), processing=processing, pretrained=pretrained
+    )
+    model = Model(checkpoint, manifest).copy_network(folder)
+    network = dino_segmenter.build_network(checkpoint, len(classes), pixels, model.digest)
+    tensors = train_head(
+        network,
+        data_sets,
+        classes,
+        pixels=pixels,
+        steps=steps,
+        device=choose_device(settings.runtime),
+    )
+    model = model.changed(
+        weights=store_tensors(tensors, folder / "head.safetensors"), trained_on=frames_of(data_sets)
+    )
+    return with_fit(model, held_out, "fitted", ood=fit_ood_scale(model, held_out, settings))

@@ -1,0 +1,1 @@
+"""Meta models: from a box's features to its confidence and IoU."""

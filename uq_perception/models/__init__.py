@@ -1,0 +1,1 @@
+"""Detector and segmenter families, and the model folder."""

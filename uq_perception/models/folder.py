@@ -1,0 +1,267 @@
+"""A model is a folder: a manifest, weights, and what was fitted on them. None is pickled."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import xgboost
+from pydantic import ValidationError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from uq_perception.core.errors import InputError
+from uq_perception.core.settings import first_problem
+from uq_perception.core.tasks import Task
+from uq_perception.core.types import Calibration
+from uq_perception.features import gradients, lmd, metadetect, pgn
+from uq_perception.io.config import read_yaml, write_yaml
+from uq_perception.io.files import read_text
+from uq_perception.meta.trees import MetaModel, Predictor
+from uq_perception.models import hub
+from uq_perception.models.manifest import (
+    FORMAT_VERSION,
+    TASK_OF,
+    Family,
+    File,
+    Manifest,
+    Pretrained,
+    Processing,
+    StoredPredictor,
+)
+
+MANIFEST = "manifest.yaml"
+SHIPPED = Path(__file__).with_name("shipped")
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+FEATURE_VERSIONS: dict[Task, dict[str, int]] = {
+    "camera": {"metadetect": metadetect.VERSION, "gradients": gradients.VERSION},
+    "lidar": {"lmd": lmd.VERSION},
+    "segmenter": {"pgn": pgn.VERSION},
+}
+PROCESSING: dict[Family, Processing] = {
+    "detr": Processing(score_floor=0.01, nms_iou=0.5, input_pixels=480_000),
+    "centre_pillars": Processing(score_floor=0.1, nms_iou=0.1),
+    "dino_segmenter": Processing(input_pixels=200_000),
+}
+_NETWORK_PARTS: dict[Family, tuple[str, ...]] = {
+    "detr": ("pretrained",),
+    "centre_pillars": ("weights",),
+    "dino_segmenter": ("pretrained", "weights"),
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def task(self) -> Task:
+        return TASK_OF[self.manifest.family]
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.manifest.fit.calibration if self.manifest.fit else "none"
+
+    @property
+    def digest(self) -> str:
+        """Names everything that the features depend on: weights, classes and processing."""
+        manifest = self.manifest
+        weights = [part.sha256 for part in (manifest.pretrained, manifest.weights) if part]
+        content = [
+            manifest.family,
+            weights,
+            manifest.classes,
+            manifest.processing.model_dump(exclude_none=True),
+        ]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+    @property
+    def known_frames(self) -> list[str]:
+        """Digests of the frames that it was trained or fitted on."""
+        fit = self.manifest.fit
+        return self.manifest.trained_on.frames + (fit.fitted_on.frames if fit else [])
+
+    def changed(self, **parts: Any) -> "Model":
+        return replace(self, manifest=self.manifest.model_copy(update=parts))
+
+    def checkpoint(self) -> Path:
+        """The folder of the pretrained network, downloaded if need be."""
+        source = self.manifest.pretrained
+        assert source is not None
+        folder = hub.fetch(source.hub_name, source.revision) if source.hub_name else self.folder
+        self._verified(folder / hub.WEIGHTS, source.sha256)
+        return folder
+
+    def load_into(
+        self, module: nn.Module, classes: Sequence[str] | None = None
+    ) -> dict[str, Tensor]:
+        """Give the module our own weights, and return the file's other tensors."""
+        assert self.manifest.weights is not None
+        tensors = load_file(self.file(self.manifest.weights))
+        wanted = module.state_dict()
+        if any(
+            key not in tensors or tensors[key].shape != t.shape for key, t in wanted.items()
+        ) or (classes is not None and len(classes) != len(self.manifest.classes)):
+            raise InputError(
+                f"{self.folder}: the manifest's family or classes do not match its network"
+            )
+        module.load_state_dict({key: tensors.pop(key) for key in wanted})
+        return tensors
+
+    def meta_model(self, available: tuple[str, ...]) -> MetaModel | None:
+        if (fit := self.manifest.fit) is None:
+            return None
+        if fit.confidence is None or fit.iou is None or not set(fit.features) <= set(available):
+            raise self.refusal("its meta models were fitted on other features")
+        return MetaModel(
+            tuple(fit.features),
+            *(self._predictor(p, len(fit.features)) for p in (fit.confidence, fit.iou)),
+        )
+
+    def refusal(self, cause: str) -> InputError:
+        command = f"uqp fit {self.task} DATASET --model {self.folder} --out NEW_MODEL"
+        return InputError(f"{self.folder}: {cause}; refit with: {command}")
+
+    def copy_network(self, folder: Path) -> "Model":
+        """This model without its fit, with its files copied into `folder`."""
+        manifest = self.manifest
+        for file in (manifest.weights, *(fold.weights for fold in manifest.fold_networks)):
+            if file is not None:
+                shutil.copyfile(self.file(file), folder / file.name)
+        if manifest.pretrained and not manifest.pretrained.hub_name:
+            checkpoint = self.checkpoint()
+            for name in (hub.CONFIG, hub.WEIGHTS):
+                shutil.copyfile(checkpoint / name, folder / name)
+        return Model(folder, manifest).changed(fit=None)
+
+    def write_manifest(self) -> None:
+        write_yaml(self.folder / MANIFEST, self.manifest.model_dump(exclude_none=True))
+
+    def _predictor(self, stored: StoredPredictor, features: int) -> Predictor:
+        if stored.trees is None:
+            return Predictor(stored.baseline, None)
+        trees = xgboost.Booster({"nthread": 1}, model_file=self.file(stored.trees))
+        if trees.num_features() != features:
+            raise self.refusal("its meta models were fitted on other features")
+        return Predictor(stored.baseline, trees)
+
+    def file(self, file: File) -> Path:
+        return self._verified(self.folder / file.name, file.sha256)
+
+    def _verified(self, path: Path, expected: str) -> Path:
+        if not path.is_file():
+            raise InputError(f"{path}: missing, though {self.folder / MANIFEST} lists it")
+        if (found := sha256(path)) != expected:
+            raise InputError(
+                f"{self.folder}: the manifest does not match its network's file {path.name} "
+                f"(SHA-256 {found[:12]}, expected {expected[:12]}); restore it or make it again"
+            )
+        return path
+
+
+def open_model(task: Task, name: str = "", *, with_fit: bool = True) -> Model:
+    """`name` is a model folder, a DETR checkpoint (hub name or folder), or empty for our own."""
+    path = Path(name).expanduser()
+    if not name or (task == "camera" and name == DEFAULT_DETECTOR and not path.exists()):
+        path = SHIPPED / task
+    if (path / MANIFEST).exists():
+        model = _read(path)
+    elif path.suffix.lower() == ".onnx":
+        raise InputError(
+            f"{name}: ONNX files are not supported; give a model folder or a DETR checkpoint"
+        )
+    elif task == "camera" and ((path / hub.CONFIG).exists() or not path.exists()):
+        model = _from_detr_checkpoint(name)
+    else:
+        raise InputError(f"{path}: not a model folder: it has no {MANIFEST}")
+    if model.task != task:
+        raise InputError(f"{path}: a {model.task} model, where a {task} model is needed")
+    if model.manifest.weights:
+        model.file(model.manifest.weights)  # fails now, and not after other models have loaded
+    return _with_checked_fit(model) if with_fit else model.changed(fit=None)
+
+
+def _with_checked_fit(model: Model) -> Model:
+    fit = model.manifest.fit
+    if fit and fit.network != model.digest:
+        raise model.refusal("the fit does not match its network: it was made for another one")
+    if fit and fit.feature_versions != FEATURE_VERSIONS[model.task]:
+        raise model.refusal("it was fitted on other versions of the features")
+    return model
+
+
+def find_pretrained(name: str) -> tuple[Path, Pretrained, dict[str, Any]]:
+    """A checkpoint's folder, its entry for a manifest, and its configuration."""
+    folder = Path(name).expanduser()
+    local = folder.is_dir()
+    folder = folder if local else hub.fetch(name, None)
+    if not (folder / hub.WEIGHTS).is_file():
+        raise InputError(f"{folder}: no {hub.WEIGHTS}; pickled weights are never loaded")
+    try:
+        config = json.loads(read_text(folder / hub.CONFIG))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{folder / hub.CONFIG}: {error}") from error
+    origin = {} if local else {"hub_name": name, "revision": folder.name}
+    return folder, Pretrained(**origin, sha256=sha256(folder / hub.WEIGHTS)), config
+
+
+def store_tensors(tensors: dict[str, Tensor], path: Path) -> File:
+    """In FP16, which halves the folder."""
+    small = {k: (t.half() if t.is_floating_point() else t).contiguous() for k, t in tensors.items()}
+    save_file(small, path)
+    path.chmod(0o644)
+    return File(name=path.name, sha256=sha256(path))
+
+
+def store_predictor(predictor: Predictor, path: Path) -> StoredPredictor:
+    if predictor.trees is None:
+        return StoredPredictor(baseline=predictor.baseline)
+    predictor.trees.save_model(path)
+    return StoredPredictor(
+        baseline=predictor.baseline, trees=File(name=path.name, sha256=sha256(path))
+    )
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _read(folder: Path) -> Model:
+    path = folder / MANIFEST
+    content = read_yaml(path)
+    if (version := content.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format version {version}, but this release reads {FORMAT_VERSION}"
+        )
+    try:
+        manifest = Manifest.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path}: {first_problem(error)}") from error
+    missing = [part for part in _NETWORK_PARTS[manifest.family] if getattr(manifest, part) is None]
+    needed = PROCESSING[manifest.family].model_fields_set
+    missing += [f"processing.{key}" for key in needed if getattr(manifest.processing, key) is None]
+    if missing:
+        raise InputError(f"{path}: a {manifest.family} model needs {missing[0]}")
+    return Model(folder, manifest)
+
+
+def _from_detr_checkpoint(name: str) -> Model:
+    folder, pretrained, config = find_pretrained(name)
+    if config.get("model_type") != "detr":
+        raise InputError(f"{name}: a {config.get('model_type')} model, but only DETR is supported")
+    labels = config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}  # the library's default
+    classes = [labels[key] for key in sorted(labels, key=int)]
+    return Model(
+        folder,
+        Manifest(
+            family="detr", classes=classes, processing=PROCESSING["detr"], pretrained=pretrained
+        ),
+    )

@@ -1,0 +1,36 @@
+"""Pretrained `transformers` checkpoints, from the Hugging Face Hub or a folder."""
+
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import hf_hub_download
+
+from uq_perception.core.errors import InputError
+
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+
+
+def fetch(name: str, revision: str | None) -> Path:
+    """The folder with a hub model's files, named for its revision. Cached, it needs no network."""
+    try:
+        config = Path(hf_hub_download(name, CONFIG, revision=revision))
+        hf_hub_download(name, WEIGHTS, revision=config.parent.name)
+    except Exception as error:  # the client raises its HTTP library's errors, too
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"{name}: no such model folder, and not to be had from the hub: {cause}"
+        ) from error
+    return config.parent
+
+
+def load_pretrained(architecture: str, folder: Path) -> Any:
+    import transformers  # noqa: PLC0415  (takes seconds, and the lidar never needs it)
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    model, report = getattr(transformers, architecture).from_pretrained(
+        folder, use_safetensors=True, local_files_only=True, output_loading_info=True
+    )
+    if report["missing_keys"]:
+        raise InputError(f"{folder / WEIGHTS}: no weights for {min(report['missing_keys'])}")
+    return model.float()

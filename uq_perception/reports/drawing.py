@@ -1,0 +1,129 @@
+"""Pictures of results, as RGB arrays."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+import torch
+
+from uq_perception.core.boxes import footprint
+from uq_perception.core.labels import VOID
+from uq_perception.core.types import Array, Detections
+
+Colour = tuple[int, int, int]
+MASK_COLOUR = (255, 0, 255)
+
+_BIRDS_EYE_REACH, _BIRDS_EYE_PIXELS = 52.0, 832
+_CLASS_COLOURS = np.array(
+    [
+        *([110, 170, 230], [120, 120, 120], [230, 220, 110], [120, 80, 150], [220, 150, 200]),
+        *(
+            [60, 150, 60],
+            [250, 170, 30],
+            [170, 130, 90],
+            [20, 60, 200],
+            [230, 40, 40],
+            [0, 210, 210],
+        ),
+    ],
+    np.uint8,
+)
+
+
+def belief_colour(belief: float) -> Colour:
+    """Purple through orange to yellow (plasma), which colour-blind readers can order too."""
+    red, green, blue = _plasma()[round(40 + 215 * belief)].tolist()
+    return red, green, blue
+
+
+def class_colours(labels: Array) -> Array:
+    return np.where(
+        (labels == VOID)[..., None], np.uint8(0), _CLASS_COLOURS[labels % len(_CLASS_COLOURS)]
+    )
+
+
+def box_caption(found: Detections, row: int) -> str:
+    caption = f"{found.label[row]} {found.belief[row]:.2f}"
+    return (
+        caption if found.calibration == "none" else f"{caption} IoU {found.predicted_iou[row]:.2f}"
+    )
+
+
+def camera_view(rgb: Array, found: Detections) -> Array:
+    picture, scale = rgb.copy(), max(1.0, rgb.shape[1] / 1280)
+    corners = found.box.round().astype(int).tolist()
+    for row in np.argsort(found.belief):
+        colour = belief_colour(found.belief[row])
+        cv2.rectangle(picture, corners[row][:2], corners[row][2:], colour, round(2 * scale))
+    _write_captions(picture, found, [box[:2] for box in corners], scale)
+    return picture
+
+
+def birds_eye_view(points: Array, found: Detections) -> Array:
+    """x points up the page. Rings are 10 m apart, and a stroke marks each box's front."""
+    side = _BIRDS_EYE_PIXELS
+    per_metre = side / 2 / _BIRDS_EYE_REACH
+
+    def pixels(xy: Array) -> Array:
+        return np.asarray(side / 2 - xy[..., ::-1] * per_metre, np.int32)
+
+    picture = np.full((side, side, 3), 16, np.uint8)
+    for radius in range(10, int(_BIRDS_EYE_REACH), 10):
+        cv2.circle(
+            picture, (side // 2, side // 2), round(radius * per_metre), (50, 50, 58), 1, cv2.LINE_AA
+        )
+    near = points[(np.abs(points[:, :3]) < _BIRDS_EYE_REACH - 0.1).all(1)]
+    if len(near):
+        near = near[np.argsort(near[:, 2])]
+        columns, rows = pixels(near[:, :2]).T
+        picture[rows, columns] = np.clip(
+            85 + 130 * (near[:, 2:3] - near[len(near) // 6, 2]), 70, 235
+        )
+    outlines = pixels(footprint(torch.from_numpy(found.box)).numpy())
+    for row in np.argsort(found.belief):
+        outline, colour = outlines[row], belief_colour(found.belief[row])
+        nose = np.array([outline.mean(0), outline[[0, 3]].mean(0)], np.int32)
+        cv2.polylines(picture, [outline, nose], True, colour, 2, cv2.LINE_AA)
+    _write_captions(
+        picture, found, [[o[:, 0].max() + 3, o[:, 1].mean() + 6] for o in outlines], 1.0
+    )
+    return picture
+
+
+def labels_view(rgb: Array, labels: Array) -> Array:
+    return cv2.addWeighted(rgb, 0.45, class_colours(labels), 0.55, 0)
+
+
+def ood_view(rgb: Array, mask: Array, score: Array | None = None) -> Array:
+    """The mask filled and outlined, over the image or over a glow of the score."""
+    picture = rgb.copy()
+    if score is not None:  # in standard deviations of known scenes
+        glow = cv2.applyColorMap(np.clip(score * 60, 0, 255).astype(np.uint8), cv2.COLORMAP_INFERNO)
+        picture = cv2.addWeighted(rgb, 0.55, cv2.cvtColor(glow, cv2.COLOR_BGR2RGB), 0.5, 0)
+    picture[mask > 0] = picture[mask > 0] // 3 * 2 + np.array(MASK_COLOUR, np.uint8) // 3
+    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.drawContours(picture, outlines, -1, MASK_COLOUR, 2)
+
+
+def _write_captions(
+    picture: Array, found: Detections, anchors: list[list[float]], scale: float
+) -> None:
+    """The most believed boxes first; a caption that would cover another is left out."""
+    taken, font, size = np.zeros(picture.shape[:2], bool), cv2.FONT_HERSHEY_SIMPLEX, 0.4 * scale
+    for row in np.argsort(-found.belief):
+        text = box_caption(found, row)
+        (width, height), depth = cv2.getTextSize(text, font, size, 1)
+        left = max(0, min(int(anchors[row][0]), picture.shape[1] - width))
+        top = max(0, int(anchors[row][1]) - height - depth)
+        area = np.s_[top : top + height + depth, left : left + width]
+        if not taken[area].any():
+            taken[area], picture[area] = True, 20
+            colour = belief_colour(max(found.belief[row], 0.5))
+            cv2.putText(picture, text, (left, top + height), font, size, colour, 1, cv2.LINE_AA)
+
+
+@cache
+def _plasma() -> Array:
+    return cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_PLASMA)[
+        :, 0, ::-1
+    ]

@@ -1,0 +1,155 @@
+"""The report on a drive: annotated frames, uncertainty over time, and what was recorded."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from uq_perception.core.settings import Settings
+from uq_perception.core.types import Cloud
+from uq_perception.curation.clips import Clip
+from uq_perception.curation.triggers import MEANING, TRIGGER_OF, uncertainty
+from uq_perception.io import results
+from uq_perception.io.bags import Bag
+from uq_perception.io.codec import SECOND, Message
+from uq_perception.io.sensors import decode_sensor
+from uq_perception.reports import drawing
+from uq_perception.reports.moments import Moment, Pairing, Spaced
+from uq_perception.reports.pages import figure_uri, picture_uri, write_page
+
+_MOMENTS, _CLIPS_DRAWN, _CLIPS_LISTED = 6, 12, 500
+_LEAST_DRAWN = 0.2
+
+
+@dataclass(frozen=True)
+class _Picture:
+    uri: str
+    caption: str
+
+
+class DriveReport:
+    """Keeps one number a frame and a handful of frames, however long the drive."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._series: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        self._spaced = {"camera": Spaced(_MOMENTS), "lidar": Spaced(_MOMENTS)}
+        self._classes: list[str] = []
+
+    def add(self, moment: Moment, result: Message) -> None:
+        if len(moment.results) == 1:
+            self._spaced[moment.sensor].add(moment)
+        if result.topic in TRIGGER_OF:
+            self._series[TRIGGER_OF[result.topic]].append(
+                (moment.source.time_ns, uncertainty(result))
+            )
+        elif result.topic == results.LABEL_INFO and not self._classes:
+            self._classes = [entry.class_name for entry in result.decode().class_map]
+
+    def write(
+        self, folder: Path, title: str, summary: dict[str, Any], clips: list[Clip], recorded: Path
+    ) -> None:
+        start = min((series[0][0] for series in self._series.values()), default=0)
+        pairs = zip_longest(*(spaced.moments for spaced in self._spaced.values()))
+        colours = drawing.class_colours(np.arange(len(self._classes))).tolist()
+        write_page(
+            folder,
+            "drive.html",
+            title=title,
+            summary=summary,
+            start=start,
+            least_drawn=_LEAST_DRAWN,
+            meaning=MEANING,
+            chart=figure_uri(self._chart(start, clips)) if self._series else None,
+            rows=[
+                [_pictures(moment, start) if moment else [] for moment in pair] for pair in pairs
+            ],
+            legend=list(zip(self._classes, colours, strict=True)),
+            scale=[(step / 10, drawing.belief_colour(step / 10)) for step in range(2, 11, 2)],
+            clips=[
+                (
+                    clip,
+                    _first_reason(recorded / clip.name, clip, start)
+                    if number < _CLIPS_DRAWN
+                    else None,
+                )
+                for number, clip in enumerate(clips[:_CLIPS_LISTED])
+            ],
+        )
+
+    def _chart(self, start: int, clips: list[Clip]) -> Figure:
+        figure = Figure((11, 0.5 + 1.6 * len(self._series)), layout="constrained")
+        plots = figure.subplots(len(self._series), sharex=True, squeeze=False)[:, 0]
+        for plot, (trigger, series) in zip(plots, sorted(self._series.items()), strict=True):
+            seconds = [(time - start) / SECOND for time, _ in series]
+            plot.plot(seconds, [value for _, value in series], ".-", markersize=3, label="frame")
+            threshold = getattr(self._settings.recorder, trigger)
+            plot.axhline(
+                threshold, color="#c23", linestyle="--", linewidth=1, label="recorder threshold"
+            )
+            spans = [
+                ((c.start_ns - start) / SECOND, (c.end_ns - c.start_ns) / SECOND) for c in clips
+            ]
+            plot.broken_barh(
+                spans,
+                (0, 1),
+                transform=plot.get_xaxis_transform(),
+                color="#fb4",
+                alpha=0.25,
+                label="recorded",
+            )
+            plot.set_title(MEANING[trigger].capitalize(), loc="left", fontsize=10)
+            plot.set_ylim(0, 1.15 * max(threshold, *(value for _, value in series), 1e-3))
+        plots[-1].set_xlabel("seconds")
+        figure.legend(
+            *plots[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False
+        )
+        return figure
+
+
+def _pictures(moment: Moment, start: int, only: str | None = None) -> list[_Picture]:
+    data, found = decode_sensor(moment.source), moment.results
+    when = f"{(moment.source.time_ns - start) / SECOND:.1f} s"
+    views = []
+    for topic in (results.CAMERA_UNCERTAINTY, results.LIDAR_UNCERTAINTY):
+        if topic in found and only in (None, topic):
+            boxes = results.read_detections(found[topic])
+            boxes = boxes[boxes.belief >= _LEAST_DRAWN]
+            if isinstance(data, Cloud):
+                views.append((drawing.birds_eye_view(data.points, boxes), "lidar, from above"))
+            else:
+                views.append((drawing.camera_view(data.rgb, boxes), "camera"))
+    if not isinstance(data, Cloud):
+        maps = {
+            t: results.read_map(m)
+            for t, m in found.items()
+            if t in (results.LABELS, results.OOD_MASK, results.OOD_SCORE)
+        }
+        if results.LABELS in maps and only is None:
+            views.append((drawing.labels_view(data.rgb, maps[results.LABELS]), "classes"))
+        if results.OOD_MASK in maps and only in (None, results.OOD_MASK):
+            views.append(
+                (
+                    drawing.ood_view(data.rgb, maps[results.OOD_MASK], maps.get(results.OOD_SCORE)),
+                    "unknown objects",
+                )
+            )
+    return [_Picture(picture_uri(view), f"{when}: {name}") for view, name in views]
+
+
+def _first_reason(folder: Path, clip: Clip, start: int) -> _Picture | None:
+    """The frame that started a clip, drawn from the clip itself."""
+    reason, bag, pairing = clip.reasons[0], Bag(folder), Pairing()
+    for message in bag.messages([topic.name for topic in bag.topics]):
+        moment = pairing.add(message)
+        if (
+            moment
+            and moment.header.stamp_ns == reason.stamp_ns
+            and TRIGGER_OF.get(message.topic) == reason.trigger
+        ):
+            return _pictures(moment, start, only=message.topic)[0]
+    return None

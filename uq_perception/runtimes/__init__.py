@@ -1,0 +1,1 @@
+"""TensorRT, ONNX Runtime and torch behind one protocol."""

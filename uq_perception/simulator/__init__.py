@@ -1,0 +1,1 @@
+"""A seeded, ray-cast drive with labels."""
