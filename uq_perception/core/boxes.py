@@ -65,17 +65,18 @@ def corners(box: Tensor) -> Tensor:
     return torch.cat(rings, -2)
 
 
+def contains(box: Tensor, xyz: Tensor) -> Tensor:
+    """Whether points (..., 3) lie in lidar boxes (..., 7)."""
+    x, y, z, length, width, height, yaw = box.unbind(-1)
+    dx, dy, cos, sin = xyz[..., 0] - x, xyz[..., 1] - y, yaw.cos(), yaw.sin()
+    inside = (cos * dx + sin * dy).abs() <= length / 2
+    inside &= (cos * dy - sin * dx).abs() <= width / 2
+    return inside & ((xyz[..., 2] - z).abs() <= height / 2)
+
+
 def points_in_boxes(xyz: Tensor, box: Tensor) -> Tensor:
     """Which of the (points, 3) lie in each of the lidar boxes: (boxes, points) bool."""
-    x, y, z, length, width, height, yaw = box.unbind(1)
-    cos, sin = yaw.cos(), yaw.sin()
-    ground = xyz[:, :2].T
-    along = torch.addmm(-(cos * x + sin * y)[:, None], torch.stack([cos, sin], 1), ground)
-    across = torch.addmm((sin * x - cos * y)[:, None], torch.stack([-sin, cos], 1), ground)
-    inside = along.abs_() <= length[:, None] / 2
-    inside &= across.abs_() <= width[:, None] / 2
-    inside &= (xyz[:, 2] - z[:, None]).abs_() <= height[:, None] / 2
-    return inside
+    return contains(box[:, None], xyz)
 
 
 def _over_union(shared: Tensor, a: Tensor, b: Tensor) -> Tensor:

@@ -16,10 +16,10 @@ _PADDED_NMS_ROUNDS = 16
 
 @dataclass(frozen=True)
 class Limits:
-    proposals: int = 1024
-    boxes: int = 128
+    proposals: int = 2048
+    boxes: int = 256
     candidates: int = 64
-    points_near_boxes: int = 65_536
+    box_point_pairs: int = 2**21
     padded: bool = False
 
 

@@ -68,9 +68,9 @@ class SegmenterSettings(_Section):
 class RecorderSettings(_Section):
     directory: str = "~/uq_recordings"
     """Where the node keeps clips. Replay always writes to `recorded/` in its `--out`."""
-    camera_errors: Amount = 4.0
+    camera_errors: Amount = 5.0
     """Record when this many of an image's boxes are expected to be wrongly kept or dropped."""
-    lidar_errors: Amount = 2.0
+    lidar_errors: Amount = 5.0
     """The same for a cloud."""
     ood_share: Share = 0.02
     """Record when the mask of unknown objects covers this share of the image."""

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from uq_perception.core.boxes import footprint, iou_3d, points_in_boxes
-from uq_perception.core.proposals import Candidates, Limits, Proposals, true_rows
+from uq_perception.core.boxes import contains, footprint, iou_3d
+from uq_perception.core.proposals import Candidates, Limits, Proposals
 from uq_perception.features.statistics import spread, spread_names
 
 VERSION = 1
@@ -27,8 +27,8 @@ VIEW_BOUND = frozenset(
     | {"point_share_std"}
 )
 
-_COARSE_CELL, _COARSE_CELLS = 0.5, 512
-_PAIRS_AT_ONCE = 2**18  # fits a CPU's cache
+_CELL, _CELLS = 0.5, 256
+_MOST_ROWS = 60  # of cells, for a box of 20 m by 20 m at any yaw
 
 
 def lmd_features(
@@ -39,11 +39,8 @@ def lmd_features(
     points: (points, 4), of which `valid` marks those in range.
     """
     box = proposals.box
-    near = true_rows(
-        valid & _near_a_box(points, proposals), limits.points_near_boxes, limits.padded
-    )
-    nearby = points[near.index].where(near.valid[:, None], torch.inf).nan_to_num(posinf=1e6)
-    count, *reflectance = _points_inside(nearby, box, limits).unbind(1)
+    owner, point, capped = _nearby_pairs(points, valid, proposals, limits)
+    count, *reflectance = _points_inside(points.index_select(0, point), owner, box).unbind(1)
 
     length, width, height = box[:, 3:6].unbind(1)
     volume, surface = (
@@ -63,34 +60,53 @@ def lmd_features(
         spread(quantities[candidates.index], candidates.valid),
         spread(overlaps, candidates.others),
     ]
-    return torch.cat(columns, 1), near.capped
+    return torch.cat(columns, 1), capped
 
 
-def _near_a_box(points: Tensor, proposals: Proposals) -> Tensor:
-    """A cheap superset of the points in any box: those in a coarse cell that a box reaches."""
+def _nearby_pairs(
+    points: Tensor, valid: Tensor, proposals: Proposals, limits: Limits
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each proposal with each point of the grid cells that it reaches; padding has no proposal.
 
-    def cell(xy: Tensor) -> Tensor:
-        return (xy / _COARSE_CELL + _COARSE_CELLS / 2).clamp(0, _COARSE_CELLS - 1).long()
+    With the points sorted by cell, a proposal's cells in one row of the grid are one run of them.
+    Returns the pairs' proposal rows, their point rows, and whether some pairs were left out.
+    """
+
+    def cell(position: Tensor) -> Tensor:
+        return (position / _CELL + _CELLS / 2).clamp(0, _CELLS - 1).int()
+
+    key = torch.where(valid, cell(points[:, 1]) * _CELLS + cell(points[:, 0]), _CELLS**2)
+    order = key.argsort(stable=True)
+    sizes = key.new_zeros(_CELLS**2 + 2).index_add_(0, key + 1, torch.ones_like(key))
+    first_of_cell = sizes.cumsum(0)
 
     outline = footprint(proposals.box)
-    low, high = cell(outline.amin(1)), cell(outline.amax(1)) + 1
-    side = _COARSE_CELLS + 1
-    marks = points.new_zeros(side * side)
-    # Four corner marks and two running sums fill every rectangle at once.
-    for row, column, sign in ((low, low, 1), (low, high, -1), (high, low, -1), (high, high, 1)):
-        marks.index_add_(0, row[:, 1] * side + column[:, 0], sign * proposals.rows.valid.to(marks))
-    covered = marks.view(side, side).cumsum(1).cumsum(0).view(-1) > 0
-    return covered[cell(points[:, 1]) * side + cell(points[:, 0])]
+    low, high = cell(outline.amin(1)), cell(outline.amax(1))
+    row = low[:, 1:] + torch.arange(_MOST_ROWS, device=points.device)
+    reached = (row <= high[:, 1:]) & proposals.rows.valid[:, None]
+    row = row.clamp(max=_CELLS - 1) * _CELLS
+    start, stop = first_of_cell[row + low[:, :1]], first_of_cell[row + high[:, :1] + 1]
+    ends = ((stop - start) * reached).flatten().cumsum(0)
+
+    total = limits.box_point_pairs if limits.padded else min(limits.box_point_pairs, int(ends[-1]))
+    pair = torch.arange(total, device=points.device)
+    run = torch.searchsorted(ends, pair, right=True)
+    shift = torch.nn.functional.pad(stop.flatten() - ends, (0, 1))
+    position = (pair + shift[run]).clamp(max=len(points) - 1)
+    return run // _MOST_ROWS, order[position], ends[-1] > total
 
 
-def _points_inside(points: Tensor, box: Tensor, limits: Limits) -> Tensor:
+def _points_inside(points: Tensor, owner: Tensor, box: Tensor) -> Tensor:
     """(boxes, 4): the number of points, and the max, mean and std of their reflectance."""
-    totals, peak = box.new_zeros(len(box), 3), box.new_zeros(len(box))
-    for part in points.split(max(1, _PAIRS_AT_ONCE * (64 if limits.padded else 1) // len(box))):
-        if len(part):
-            inside, value = points_in_boxes(part[:, :3], box).to(box.dtype), part[:, 3]
-            totals += inside @ torch.stack([torch.ones_like(value), value, value.square()], 1)
-            peak = peak.maximum(inside.mul_(value).amax(1))
-    count = totals[:, 0]
-    mean, square = (totals[:, 1:] / count.clamp(min=1)[:, None]).unbind(1)
-    return torch.stack([count, peak, mean, (square - mean.square()).clamp(min=0).sqrt()], 1)
+    real, owner = owner < len(box), owner.clamp(max=len(box) - 1)
+    inside = real & contains(box.index_select(0, owner), points[:, :3])
+    value = points[:, 3] * inside
+
+    def summed(term: Tensor) -> Tensor:
+        return box.new_zeros(len(box)).scatter_add_(0, owner, term)
+
+    count = summed(inside.to(value))
+    peak = box.new_zeros(len(box)).scatter_reduce_(0, owner, value, "amax")
+    mean = summed(value) / count.clamp(min=1)
+    variance = summed((value - mean[owner]).square() * inside) / count.clamp(min=1)
+    return torch.stack([count, peak, mean, variance.sqrt()], 1)

@@ -18,6 +18,15 @@ def log_pgn(logits: Tensor, inputs: Tensor, p: float = 0.5) -> Tensor:
     return errors + inputs.abs().pow(p).sum(1).clamp(min=1e-12).log() / p
 
 
+def above_background(score: Tensor) -> Tensor:
+    """A (batch, h, w) score less its lower quartile in each image.
+
+    Another camera, town or weather makes a whole image unfamiliar, which is no unknown object.
+    """
+    ordered = score.flatten(1).sort(1).values
+    return score - ordered[:, ordered.shape[1] // 4, None, None]
+
+
 def entropy(logits: Tensor) -> Tensor:
     return -(logits.softmax(1) * logits.log_softmax(1)).sum(1)
 

@@ -23,6 +23,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def write_yaml(path: Path, content: dict[str, Any]) -> None:
     yaml = YAML(typ="safe")
+    yaml.default_flow_style, yaml.width = False, 4096  # it would fold lines inside a key
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump(content, path)
 

@@ -6,6 +6,7 @@ import numpy as np
 import xgboost
 from pydantic import BaseModel
 
+from uq_perception.core.matching import TRUE_IOU
 from uq_perception.core.types import Array
 
 
@@ -66,7 +67,10 @@ class MetaModel:
     def __call__(self, table: BoxTable) -> tuple[Array, Array]:
         """Each box's probability of being true, and its expected IoU."""
         chosen = table.only(self.features)
-        return self.confidence(chosen), self.iou(chosen)
+        confidence = self.confidence(chosen)
+        # A box that reaches TRUE_IOU with this probability can expect no less, and no more.
+        least, most = confidence * TRUE_IOU, confidence + (1 - confidence) * TRUE_IOU
+        return confidence, np.clip(self.iou(chosen), least, most)
 
 
 def logit(score: Array) -> Array:

@@ -36,12 +36,13 @@ class Head(nn.Module):
             nn.ReLU(),
             nn.Upsample(scale_factor=2.0, mode="bilinear"),
             nn.Conv2d(128, 64, 3, padding=1, padding_mode="replicate"),
-            nn.ReLU(),
         )
+        # Unnormalised, the last layer's input grows with certainty, and PGN with it.
+        self.normalise = nn.LayerNorm(64)
         self.classify = nn.Conv2d(64, classes, 1)
 
     def forward(self, patches: Tensor) -> tuple[Tensor, ...]:
-        hidden = self.decode(patches)
+        hidden = self.normalise(self.decode(patches).permute(0, 2, 3, 1)).relu().permute(0, 3, 1, 2)
         return self.classify(hidden), hidden, patches
 
 

@@ -78,7 +78,7 @@ class SegmenterPipeline(Pipeline[Frame]):
 
     def _terms(self, outputs: tuple[Tensor, ...]) -> dict[str, Tensor]:
         logits, class_input, patches = outputs
-        distance = pgn.prototype_distance(patches, self._prototypes)
+        distance = pgn.above_background(pgn.prototype_distance(patches, self._prototypes))
         return {
             "pgn_uni": pgn.log_pgn(logits, class_input),
             "distance": interpolate(distance[None], logits.shape[2:], mode="bilinear")[0],

@@ -22,7 +22,7 @@ from uq_perception.runtimes.eager import TorchRuntime, reduced_precision
 from uq_perception.runtimes.network import Network
 from uq_perception.training.loop import optimise
 
-_RECIPE = 1  # raise with any change to the head, the crops or the loss
+_RECIPE = 2  # raise with any change to the head, the crops or the loss
 _BATCH, _CROP_PATCHES, _LABELS_PER_PATCH = 12, 14, 4
 _PROTOTYPES, _PATCHES_CLUSTERED = 1024, 100_000
 

@@ -1,0 +1,130 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from support import read_json, read_lines
+from uq_perception.io.files import read_frame
+from uq_perception.models.folder import open_model
+from uq_perception.pipelines.segmenter import SegmenterPipeline
+
+TORCH = ("--runtime", "torch")
+
+
+@pytest.mark.parametrize("task", ["camera", "lidar"])
+def test_a_fitted_model_replays_and_is_never_scored_on_its_own_frames(
+    uqp, streets, drive, tmp_path, task
+):
+    model = tmp_path / "model"
+    uqp("fit", task, streets, "--out", model, *TORCH)
+    uqp(
+        "replay",
+        drive,
+        "--out",
+        tmp_path / "replay",
+        "--only",
+        task,
+        f"--{task}",
+        model,
+        "--limit",
+        1,
+        *TORCH,
+    )
+    assert read_lines(tmp_path / "replay")[0]["calibration"] == "fitted"
+    assert (
+        "fitted on all 12 frames"
+        in uqp("evaluate", task, streets, "--model", model, "--out", tmp_path / "no", status=2).err
+    )
+
+    mixed = shutil.copytree(drive, tmp_path / "mixed")
+    sensor, suffix = ("image_2", "png") if task == "camera" else ("velodyne", "bin")
+    shutil.copy(
+        streets / "training" / sensor / f"000007.{suffix}",
+        mixed / "training" / sensor / f"000000.{suffix}",
+    )
+    uqp("evaluate", task, mixed, "--model", model, "--out", tmp_path / "scores", *TORCH)
+    metrics = read_json(tmp_path / "scores/metrics.json")
+    assert (metrics["frames"], metrics["left_out"]) == (5, 1)
+    assert metrics["methods"]["default"]["ece"] < metrics["methods"]["score"]["ece"]
+    assert metrics["ap50"]["Car"] > 0.5
+
+
+@pytest.mark.parametrize("task", ["camera", "lidar"])
+def test_out_of_fold_on_real_frames_the_default_beats_the_score(uqp, data, tmp_path, task):
+    uqp("evaluate", task, data / "kitti_object", "--folds", 4, "--out", tmp_path, *TORCH)
+    methods = read_json(tmp_path / "metrics.json")["methods"]
+    assert methods["default"]["auroc"] > methods["score"]["auroc"]
+    assert methods["default"]["ece"] < methods["score"]["ece"] / 2
+
+
+def test_a_trained_lidar_network_finds_cars_in_streets_that_it_never_saw(uqp, streets, tmp_path):
+    uqp("train", "lidar", streets, "--out", tmp_path / "model", "--steps", 220, "--folds", 2)
+    uqp(
+        "evaluate",
+        "lidar",
+        streets,
+        "--model",
+        tmp_path / "model",
+        "--folds",
+        2,
+        "--out",
+        tmp_path / "scores",
+        *TORCH,
+    )
+    metrics = read_json(tmp_path / "scores/metrics.json")
+    assert metrics["ap50"]["Car"] > 0.5
+    assert list(metrics["methods"]) == ["score", "score_recalibrated", "lmd", "default"]
+    manifest = open_model("lidar", str(tmp_path / "model")).manifest
+    first, second = (set(fold.held_out) for fold in manifest.fold_networks)
+    assert (first | second, first & second) == (set(manifest.trained_on.frames), set())
+
+
+def test_training_goes_on_from_its_checkpoint_to_the_same_weights(tmp_path):
+    from uq_perception.training.loop import optimise
+
+    def train(checkpoint, fail_at=None):
+        torch.manual_seed(0)
+        module, steps = torch.nn.Linear(3, 1), []
+
+        def loss(rng):
+            if len(steps) == fail_at:
+                raise KeyboardInterrupt
+            steps.append(None)
+            return (module(torch.tensor(rng.random((4, 3))).float()) - 1).square().mean()
+
+        optimise(module, loss, steps=300, learning_rate=0.01, checkpoint=checkpoint, title="test")
+        return module.weight, len(steps)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "a", fail_at=280)
+    (resumed, steps), (whole, _) = train(tmp_path / "a"), train(tmp_path / "b")
+    assert steps == 50
+    assert torch.equal(resumed, whole)
+
+
+def test_a_trained_segmenter_is_scored_and_refitted(uqp, streets, drive, tmp_path):
+    model = tmp_path / "model"
+    uqp("train", "segmenter", streets, "--out", model, "--steps", 150, *TORCH)
+    for task in ("segmenter", "ood"):
+        uqp("evaluate", task, drive, "--model", model, "--out", tmp_path / task, *TORCH)
+    assert read_json(tmp_path / "segmenter/metrics.json")["iou"]["road"] > 0.85
+    methods = read_json(tmp_path / "ood/metrics.json")["methods"]
+    assert {"pgn_uni", "entropy"} < set(methods)
+    assert methods["default"]["auprc"] > 0.2  # chance is 0.02
+
+    images = drive / "training/image_2"
+    uqp("fit", "segmenter", images, "--model", model, "--out", tmp_path / "refitted", *TORCH)
+    from uq_perception.core.settings import RuntimeSettings
+
+    for score in ("fused", "pgn"):
+        pipeline = SegmenterPipeline(
+            open_model("segmenter", str(tmp_path / "refitted")),
+            RuntimeSettings(name="torch"),
+            score,
+        )
+        assert (
+            0.001
+            < np.mean([pipeline(read_frame(file)).mask > 0 for file in images.iterdir()])
+            < 0.006
+        )

@@ -1,0 +1,90 @@
+import os
+from dataclasses import dataclass
+
+import pytest
+import torch
+from hypothesis import settings
+
+from support import SHARED
+from uq_perception.cli.main import main
+from uq_perception.jobs.simulate import simulate
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["UQP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the real data in ../shared/data")
+    return SHARED / "data"
+
+
+@pytest.fixture(scope="session")
+def drive(tmp_path_factory):
+    """Six simulated frames, closing in on the obstacle."""
+    folder = tmp_path_factory.mktemp("drive")
+    simulate(folder, frames=6, rate=5.0)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def streets(tmp_path_factory):
+    """Two frames each of six streets that no shipped model has seen."""
+    folder = tmp_path_factory.mktemp("streets")
+    simulate(folder, seed=50, frames=2, drives=6, rate=0.4, obstacle=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_detr(tmp_path_factory):
+    """The real architecture, small and with seeded weights, as a checkpoint folder."""
+    from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+
+    backbone = ResNetConfig(
+        embedding_size=8, hidden_sizes=[8, 8, 16, 16], depths=[1] * 4, out_features=["stage4"]
+    )
+    config = DetrConfig(
+        backbone_config=backbone,
+        id2label={0: "car", 1: "<b>odd</b> name", 2: "person"},
+        d_model=32,
+        encoder_layers=1,
+        decoder_layers=1,
+        encoder_ffn_dim=32,
+        decoder_ffn_dim=32,
+        num_queries=24,
+        init_std=0.25,
+    )
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("tiny_detr")
+    DetrForObjectDetection(config).save_pretrained(folder)
+    return folder
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def uqp(capfd):
+    """Runs the command line in this process, and checks its exit status."""
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        result = Run(stop.value.code, *capfd.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return run

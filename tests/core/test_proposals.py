@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from torchvision.ops import batched_nms, nms
+
+from uq_perception.core.proposals import Limits, Proposals, best_rows, by_overlap, by_suppression
+
+
+def propose(boxes, limits, scores=None):
+    torch.manual_seed(0)
+    scores = torch.rand(len(boxes)) if scores is None else scores
+    rows = best_rows(scores, 0.1, limits)
+    return Proposals(boxes[rows.index], scores[rows.index], rows.index % 3, rows)
+
+
+def crowd():
+    low = torch.rand(200, 2, generator=torch.manual_seed(1)) * 3
+    return torch.cat([low, low + 1], 1)
+
+
+@pytest.mark.parametrize("padded", [False, True])
+def test_suppression_agrees_with_torchvision(padded):
+    limits = Limits(padded=padded)
+    proposals = propose(crowd(), limits)
+    real = proposals.rows.valid
+    box, score, label = proposals.box[real], proposals.score[real], proposals.label[real]
+    for method, expected in (
+        (by_overlap, batched_nms(box, score, label, 0.4)),
+        (by_suppression, nms(box, score, 0.4)),
+    ):
+        candidates = method(proposals, 0.4, limits)
+        assert candidates.boxes.index[candidates.boxes.valid].tolist() == expected.tolist()
+        assert not candidates.capped
+
+
+def test_each_proposal_is_a_candidate_of_exactly_one_suppressor():
+    proposals = propose(crowd(), Limits())
+    candidates = by_suppression(proposals, 0.3, Limits())
+    assert sorted(candidates.index[candidates.valid].tolist()) == list(range(len(proposals.box)))
+
+
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize("limit", [{"proposals": 20}, {"boxes": 3}, {"candidates": 1}])
+def test_a_limit_that_is_hit_is_reported(limit, padded):
+    limits = replace(Limits(padded=padded), **limit)
+    assert by_overlap(propose(crowd(), limits), 0.4, limits).capped
+
+
+def test_a_chain_too_long_for_the_padded_rounds_is_reported_and_exact_when_trimmed():
+    chain = torch.arange(60.0)[:, None] * torch.tensor([0.3, 0, 0.3, 0]) + torch.tensor(
+        [0, 0, 1, 1]
+    )
+    scores, padded = torch.linspace(1, 0.5, 60), Limits(padded=True)
+    assert by_suppression(propose(chain, padded, scores), 0.5, padded).capped
+    trimmed = by_suppression(propose(chain, Limits(), scores), 0.5, Limits())
+    assert trimmed.boxes.index.tolist() == list(range(0, 60, 2))

@@ -1,0 +1,137 @@
+import csv
+import shutil
+import sqlite3
+from collections import Counter, defaultdict
+
+import cv2
+import numpy as np
+import pytest
+from rosbags.highlevel import AnyReader
+
+from support import everything_in
+from uq_perception.core.errors import InputError
+from uq_perception.core.settings import InputSettings
+from uq_perception.io.bags import Bag
+from uq_perception.io.inputs import open_source
+from uq_perception.io.sensors import decode_sensor
+from uq_perception.io.source import select_topics
+
+
+def test_other_peoples_bags_give_their_true_counts(data):
+    expected = defaultdict(dict)
+    with (data / "bags/expected.tsv").open() as file:
+        for row in csv.DictReader(file, delimiter="\t"):
+            expected[row["bag"]][row["topic"]] = int(row["messages"])
+    for name, counts in expected.items():
+        path = data / "bags" / name
+        assert {topic.name: topic.messages for topic in Bag(path).topics} == counts, name
+        assert Counter(message.topic for message in everything_in(path)) == +Counter(counts), name
+
+
+def test_ros1_sensors_decode_and_a_lidars_own_images_are_no_camera(data):
+    ouster, raspicam = Bag(data / "bags/ros1/ouster_os1.mcap"), Bag(data / "bags/ros1/raspicam.bag")
+    assert list(select_topics(ouster, InputSettings()).sensors) == ["lidar"]
+    assert (
+        decode_sensor(next(ouster.messages(["/os1_cloud_node/points"]))).points.shape[0] % 64 == 0
+    )
+    selection = select_topics(raspicam, InputSettings())
+    assert [topic.name for topic in selection.context] == ["/raspicam_node/camera_info"]
+    assert decode_sensor(next(raspicam.messages([selection.sensors["camera"].name]))).rgb.std() > 10
+
+
+def test_pcd_files_read_as_open3d_reads_them(data):
+    import open3d
+
+    for file in (data / "bags/pcd").iterdir():
+        (message,) = everything_in(file)
+        np.testing.assert_allclose(
+            decode_sensor(message).points[:, :3],
+            open3d.io.read_point_cloud(str(file)).points,
+            atol=1e-5,
+        )
+
+
+def test_a_converted_drive_opens_in_another_reader_with_the_same_content(uqp, drive, tmp_path):
+    uqp("convert", drive, tmp_path / "bag")
+    with AnyReader([tmp_path / "bag"]) as reader:
+        last = {c.topic: reader.deserialize(raw, c.msgtype) for c, _, raw in reader.messages()}
+        assert reader.message_count == 6 * 3 + 1
+    assert (
+        last["/lidar/points"].data.tobytes()
+        == (drive / "training/velodyne/000005.bin").read_bytes()
+    )
+    assert (
+        last["/camera/image/compressed"].data.tobytes()
+        == (drive / "training/image_2/000005.png").read_bytes()
+    )
+    assert last["/camera/camera_info"].header.stamp.sec == 2
+    mounting = last["/tf_static"].transforms[0].transform
+    assert list(vars(mounting.translation).values())[:3] == pytest.approx([0.27, 0, -0.08])
+
+
+def test_kitti_raw_keeps_its_stamps_and_calibration(data):
+    first = {}
+    for message in everything_in(data / "kitti_raw"):
+        first.setdefault(message.topic, message)
+    assert decode_sensor(first["/lidar/points"]).header.stamp_ns == 1317042272_335337762
+    assert first["/camera/camera_info"].decode().k[0] == pytest.approx(721.5377)
+    position = first["/tf_static"].decode().transforms[0].transform.translation
+    assert (position.x, position.y, position.z) == pytest.approx((0.27, 0.06, -0.08), abs=0.01)
+
+
+def test_a_recording_that_was_cut_off_gives_its_intact_part(uqp, drive, tmp_path):
+    uqp("convert", drive, tmp_path / "bag")
+    whole = (tmp_path / "bag/bag.mcap").read_bytes()
+    (tmp_path / "cut.mcap").write_bytes(whole[: len(whole) * 6 // 10])
+    intact = everything_in(tmp_path / "cut.mcap")
+    assert 5 < len(intact) < 19
+    assert intact == everything_in(drive)[: len(intact)]
+
+
+def test_messages_still_in_sqlites_journal_are_read_and_nothing_is_written(tmp_path):
+    database = sqlite3.connect(tmp_path / "live.db3")
+    database.executescript("""
+        PRAGMA journal_mode=WAL;
+        CREATE TABLE topics(id, name, type); CREATE TABLE messages(topic_id, timestamp, data);
+        INSERT INTO topics VALUES (1, '/a', 'std_msgs/msg/Empty');
+        INSERT INTO messages VALUES (1, 5, x'00');
+    """)
+    (crashed := tmp_path / "what? #1").mkdir()
+    for name in ("live.db3", "live.db3-wal"):
+        shutil.copy(tmp_path / name, crashed)
+    database.close()
+    before = {file: file.read_bytes() for file in crashed.iterdir()}
+    assert [message.time_ns for message in everything_in(crashed)] == [5]
+    assert {file: file.read_bytes() for file in crashed.iterdir()} == before
+
+
+def test_images_play_in_the_order_of_their_numbers_and_a_video_at_its_rate(tmp_path):
+    video = cv2.VideoWriter(
+        str(tmp_path / "film.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 20, (32, 16)
+    )
+    for number, name in ((9, "9.PNG"), (10, "10.png"), (100, "100.png")):
+        red = np.full((16, 32, 3), (0, 0, 2 * number), np.uint8)
+        cv2.imwrite(str(tmp_path / name), red)
+        video.write(red)
+    video.release()
+    for path, period in ((tmp_path, 10**8), (tmp_path / "film.avi", 5 * 10**7)):
+        frames = [decode_sensor(message) for message in everything_in(path)]
+        assert [int(frame.rgb[0, 0, 0]) for frame in frames] == pytest.approx([18, 20, 200], abs=4)
+        assert frames[1].header.stamp_ns - frames[0].header.stamp_ns == period
+
+
+@pytest.mark.parametrize(
+    "name", ["a.mcap", "a.db3", "a.bag", "a.db3.zstd", "a.mp4", "a.txt", "a.pcd", "a.bin"]
+)
+@pytest.mark.parametrize("content", [b"not what its name says\n" * 9])
+def test_a_file_that_is_not_what_its_name_says_is_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=name):
+        everything_in(tmp_path / name)
+
+
+def test_a_topic_named_in_the_settings_must_exist(drive):
+    with pytest.raises(
+        InputError, match="no messages on /front; topics of that kind: /camera/image"
+    ):
+        select_topics(open_source(drive), InputSettings(image="/front"))

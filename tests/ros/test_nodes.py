@@ -1,0 +1,177 @@
+import threading
+import time
+
+import numpy as np
+import pytest
+import rclpy
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.serialization import deserialize_message
+
+from support import everything_in
+from uq_perception.core.types import Header
+from uq_perception.io.codec import POINT_CLOUD, Message, build, encode, typestore
+from uq_perception.io.files import read_frame
+from uq_perception.io.results import RECORDER_EVENT, TYPE_OF
+from uq_perception.io.sensors import image_message
+from uq_perception_ros import wire
+from uq_perception_ros.demo import running
+from uq_perception_ros.worker import Worker
+
+
+class User:
+    """Someone at a terminal, with ordinary rclpy messages."""
+
+    def __init__(self):
+        self.node, self.heard = rclpy.create_node("user"), {}
+
+    def listen(self, topic, kind):
+        self.heard[topic] = []
+        self.node.create_subscription(wire.message_class(kind), topic, self.heard[topic].append, 10)
+
+    def wait(self, done, meanwhile=lambda: None):
+        deadline = time.monotonic() + 120
+        while not done():
+            assert time.monotonic() < deadline
+            meanwhile()
+            pause = time.monotonic() + 0.1
+            while time.monotonic() < pause:
+                rclpy.spin_once(self.node, timeout_sec=0.02)
+
+    def call(self, service, name, **request):
+        client = self.node.create_client(service, name)
+        self.wait(client.service_is_ready)
+        answer = client.call_async(service.Request(**request))
+        self.wait(answer.done)
+        return answer.result()
+
+    def set(self, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.call(SetParameters, "/uq_lidar/set_parameters", parameters=parameters).results[
+            0
+        ]
+
+    def change(self, transition):
+        return self.call(
+            ChangeState, "/uq_lidar/change_state", transition=Transition(id=transition)
+        ).success
+
+    def diagnosis(self, key):
+        arrays = self.heard["/diagnostics"]
+        return {v.key: v.value for v in arrays[-1].status[0].values}[key] if arrays else None
+
+
+@pytest.fixture
+def user():
+    rclpy.init(args=[])
+    yield User()
+    rclpy.shutdown()
+
+
+def test_a_managed_node_through_its_life(user, drive, capfd):
+    scan = next(message for message in everything_in(drive) if message.type == POINT_CLOUD)
+    sensor = user.node.create_publisher(
+        wire.message_class(POINT_CLOUD), "/points", wire.qos("/points", 1, reliable=False)
+    )
+    planner = "/uq/lidar/detections"
+    user.listen(planner, TYPE_OF[planner])
+    user.listen("/uq/lidar/markers", "visualization_msgs/msg/MarkerArray")
+    user.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
+
+    with running(
+        ["lidar"], {"autostart": False, "runtime.name": "torch", "lidar.model": "/nowhere"}
+    ) as (process,):
+        assert not user.change(Transition.TRANSITION_CONFIGURE)
+        assert user.set("lidar.model", "").successful
+        assert user.change(Transition.TRANSITION_CONFIGURE)
+        assert sensor.get_subscription_count() == 0
+        assert user.change(Transition.TRANSITION_ACTIVATE)
+
+        user.wait(
+            lambda: user.diagnosis("rejected") not in (None, "0"),
+            lambda: sensor.publish(scan.data[:900]),
+        )
+        user.wait(lambda: user.heard["/uq/lidar/markers"], lambda: sensor.publish(scan.data))
+        user.wait(lambda: user.heard[planner])
+        found, markers = user.heard[planner][0], user.heard["/uq/lidar/markers"][0].markers
+        assert (found.header.frame_id, found.header.stamp.sec) == ("lidar", 1)
+        assert markers[0].action == markers[0].DELETEALL
+        assert (
+            [m.pose for m in markers if m.ns == "boxes"]
+            == [d.bbox.center for d in found.detections]
+            != []
+        )
+        assert user.diagnosis("calibration") == "generic"
+
+        assert "less than or equal to 1" in user.set("lidar.threshold", 7.0).reason
+        assert "configured" in user.set("runtime.name", "onnxruntime").reason
+        assert user.set("lidar.threshold", 1).successful
+        user.wait(lambda: not user.heard[planner][-1].detections, lambda: sensor.publish(scan.data))
+
+        for step in ("DEACTIVATE", "CLEANUP", "CONFIGURE", "ACTIVATE"):
+            assert user.change(getattr(Transition, f"TRANSITION_{step}"))
+        user.heard[planner].clear()
+        user.wait(lambda: user.heard[planner], lambda: sensor.publish(scan.data))
+    errors = capfd.readouterr().err
+    assert process.returncode == 0
+    assert "/nowhere: not a model folder" in errors
+    assert "Traceback" not in errors
+
+
+def test_the_camera_node_takes_raw_images_and_draws_for_a_listener(user, drive, tiny_detr):
+    rgb = read_frame(drive / "training/image_2/000000.png").rgb
+    image = encode("", 0, image_message(rgb, Header(5, "front")))
+    sensor = user.node.create_publisher(wire.message_class(image.type), "/front/raw", 1)
+    user.listen("/uq/camera/overlay", image.type)
+    parameters = {
+        "runtime.name": "torch",
+        "camera.model": str(tiny_detr),
+        "camera.threshold": 0.0,
+        "input.image": "/front/raw",
+    }
+    with running(["camera"], parameters):
+        user.wait(lambda: user.heard["/uq/camera/overlay"], lambda: sensor.publish(image.data))
+    overlay = user.heard["/uq/camera/overlay"][0]
+    assert (overlay.header.frame_id, overlay.header.stamp.nanosec, overlay.encoding) == (
+        "front",
+        5,
+        "rgb8",
+    )
+    assert 0.5 < (np.reshape(overlay.data, rgb.shape) == rgb).mean() < 1
+
+
+def test_a_misspelt_parameter_stops_the_node_with_the_nearest_name(capfd):
+    with running(["recorder"], {"recorder.qouta_gb": 1.0}) as (process,):
+        assert process.wait(120) == 2
+    assert "the nearest is 'recorder.quota_gb'" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("kind", sorted({*TYPE_OF.values(), RECORDER_EVENT}))
+def test_our_codec_and_rosidl_agree_on_the_types(kind):
+    content = build(kind, header={"frame_id": "here"})
+    parsed = deserialize_message(encode("", 0, content).data, wire.message_class(kind))
+    assert parsed.header.frame_id == "here"
+    assert list(parsed.get_fields_and_field_types()) == [
+        name for name, _ in typestore().fielddefs[kind][1]
+    ]
+
+
+def test_under_overload_the_newest_frame_wins_and_sensors_take_turns():
+    handled, busy, release = [], threading.Event(), threading.Event()
+
+    def handle(message):
+        busy.set()
+        release.wait()
+        handled.append((message.topic, message.time_ns))
+
+    worker = Worker(handle, depth=1, drain=True)
+    worker.put(Message("camera", "", 0, b""))
+    busy.wait()
+    for number, topic in enumerate(["camera", "lidar", "camera", "camera"], 1):
+        worker.put(Message(topic, "", number, b""))
+    release.set()
+    worker.close()
+    assert handled == [("camera", 0), ("camera", 4), ("lidar", 2)]
+    assert worker.dropped == {"camera": 2}
