@@ -11,6 +11,7 @@ unexport PYTHONPATH COLCON_PREFIX_PATH ROS_DISTRO
 export AMENT_PREFIX_PATH := $(CURDIR)/.venv
 export CMAKE_PREFIX_PATH := $(CURDIR)/.venv
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+override INPUT := $(value INPUT)
 export INPUT
 
 .PHONY: setup system demo test format

@@ -71,8 +71,9 @@ def test_certain_frames_are_not_recorded_and_clips_keep_their_pause(tmp_path):
     ]
 
 
-def test_a_looping_bag_records_again_and_overwrites_nothing(tmp_path):
-    record(tmp_path, [*range(60), *range(60)], {20})
+@pytest.mark.parametrize("length", [12, 60])
+def test_a_looping_bag_records_again_and_overwrites_nothing(tmp_path, length):
+    record(tmp_path, [*range(length), *range(length)], {8})
     first, second = clips.read_clips(tmp_path)
     assert first.name != second.name
     assert images_in(tmp_path, first) == images_in(tmp_path, second)

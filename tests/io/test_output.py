@@ -27,9 +27,10 @@ def test_overwriting_needs_the_flag_and_removes_only_earlier_results(tmp_path):
 
 def test_other_peoples_folders_and_labels_are_never_overwritten(tmp_path):
     write(tmp_path, {"labels": "simulated"}, overwrite=None)
-    with pytest.raises(InputError, match="never overwrites"):
+    with pytest.raises(InputError, match="not ours to replace"):
         write(tmp_path, {"labels": "new"}, overwrite=True)
-    assert content(tmp_path) == {"labels": "simulated"}
+    write(tmp_path, {"report": "new"}, overwrite=True)
+    assert [(tmp_path / name).read_text() for name in ("labels", "report")] == ["simulated", "new"]
 
 
 def test_a_failed_job_leaves_things_as_they_were(tmp_path):

@@ -2,8 +2,6 @@
 
 import logging
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import typer
 
@@ -19,10 +17,10 @@ from uq_perception.cli import (
     train,
 )
 from uq_perception.core.errors import InferenceError, InputError
+from uq_perception.core.memory import keep_freed_memory
 
 app = typer.Typer(
     help="Calibrated confidence, predicted IoU and unknown-object masks for cameras and lidars.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -41,22 +39,28 @@ class _StandardError(logging.Handler):
         print(self.format(record), file=sys.stderr)
 
 
-@contextmanager
-def as_command() -> Iterator[None]:
+def run(commands: typer.Typer, arguments: list[str] | None = None, name: str | None = None) -> None:
     """Log to standard error, and end foreseen failures in one line and their exit status."""
+    keep_freed_memory()
     logger, handler = logging.getLogger("uq_perception"), _StandardError()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        yield
-    except (InputError, InferenceError, OSError) as error:
-        print("error:", *str(error).split("\n"), file=sys.stderr)
-        wrong_input = InputError | FileNotFoundError | PermissionError | NotADirectoryError
-        sys.exit(2 if isinstance(error, wrong_input) else 1)
+        sys.exit(commands(arguments, prog_name=name, standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+    except (InputError, FileNotFoundError, PermissionError, NotADirectoryError) as error:
+        _fail(str(error), 2)
+    except (InferenceError, OSError) as error:
+        _fail(str(error), 1)
     finally:
         logger.removeHandler(handler)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    with as_command():
-        app(arguments, prog_name="uqp")
+    run(app, arguments or sys.argv[1:] or ["--help"], "uqp")
+
+
+def _fail(text: str, status: int) -> None:
+    print("error:", *(line.strip() for line in text.splitlines()), file=sys.stderr)
+    sys.exit(status)

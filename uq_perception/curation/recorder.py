@@ -19,6 +19,7 @@ PREDICTIONS = {topic: kind for topic, kind in TYPE_OF.items() if topic != OOD_SC
 # Live, results trail their inputs and each other. Waiting this long before a clip is cut makes
 # it the same clip that replay gives.
 _SETTLE_NS = 3 * SECOND
+_JITTER_NS = SECOND // 4
 _MOST_LATCHED = 256
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Recorder:
         self._recent_bytes = 0
         self._latched: dict[object, Message] = {}
         self._reasons: list[Reason] = []
+        self._last_time: dict[str, int] = {}
         self._now = self._quiet_until = 0
 
     def add(self, message: Message) -> list[Clip]:
@@ -60,11 +62,12 @@ class Recorder:
             message = replace(message, time_ns=self._input_time(message, header))
             self._judge(message, header)
         else:
-            clips = self.advance(message.time_ns)
             if message.type in SENSOR_OF:
                 header = header_of(message.decode())
+                clips = self._restart_if_earlier(message)
             elif message.type == CAMERA_INFO:
                 self._latch(message.topic, message)
+            clips += self.advance(message.time_ns)
         self._recent.append(_Held(message, header))
         self._recent_bytes += len(message.data)
         while self._recent_bytes > self.settings.buffer_mb * 1e6:
@@ -72,12 +75,8 @@ class Recorder:
         return clips
 
     def advance(self, time_ns: int) -> list[Clip]:
-        """Let time pass. A jump back, as from a looping bag, starts afresh."""
+        """Let time pass."""
         clips = []
-        if time_ns < self._now - _SETTLE_NS:
-            clips = self.flush()
-            self._recent.clear()
-            self._recent_bytes = self._now = self._quiet_until = 0
         self._now = max(self._now, time_ns)
         due = self._now - _ns(self.settings.after_s) - _SETTLE_NS
         while self._reasons and self._reasons[0].time_ns < due:
@@ -91,6 +90,17 @@ class Recorder:
         clips = []
         while self._reasons:
             clips += self._cut()
+        return clips
+
+    def _restart_if_earlier(self, message: Message) -> list[Clip]:
+        """A jump back in time, as from a looping bag, starts afresh."""
+        clips = []
+        if message.time_ns < self._last_time.get(message.topic, 0) - _JITTER_NS:
+            clips = self.flush()
+            self._recent.clear()
+            self._last_time.clear()
+            self._recent_bytes = self._now = self._quiet_until = 0
+        self._last_time[message.topic] = message.time_ns
         return clips
 
     def _latch(self, key: object, message: Message) -> None:

@@ -40,7 +40,7 @@ def lmd_features(
     """
     box = proposals.box
     owner, point, capped = _nearby_pairs(points, valid, proposals, limits)
-    count, *reflectance = _points_inside(points.index_select(0, point), owner, box).unbind(1)
+    count, *reflectance = _points_inside(_take(points, point), owner, box).unbind(1)
 
     length, width, height = box[:, 3:6].unbind(1)
     volume, surface = (
@@ -99,7 +99,7 @@ def _nearby_pairs(
 def _points_inside(points: Tensor, owner: Tensor, box: Tensor) -> Tensor:
     """(boxes, 4): the number of points, and the max, mean and std of their reflectance."""
     real, owner = owner < len(box), owner.clamp(max=len(box) - 1)
-    inside = real & contains(box.index_select(0, owner), points[:, :3])
+    inside = real & contains(_take(box, owner), points[:, :3])
     value = points[:, 3] * inside
 
     def summed(term: Tensor) -> Tensor:
@@ -110,3 +110,8 @@ def _points_inside(points: Tensor, owner: Tensor, box: Tensor) -> Tensor:
     mean = summed(value) / count.clamp(min=1)
     variance = summed((value - mean[owner]).square() * inside) / count.clamp(min=1)
     return torch.stack([count, peak, mean, variance.sqrt()], 1)
+
+
+def _take(table: Tensor, rows: Tensor) -> Tensor:
+    """table[rows], with each column in one piece, which is several times faster to work on."""
+    return table.T.gather(1, rows.expand(table.shape[1], -1)).T

@@ -1,6 +1,6 @@
 """Serialised ROS 2 messages: the same bytes on a live topic and in a bag."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,12 +26,15 @@ SECOND = 10**9
 
 @dataclass(frozen=True)
 class Message:
-    """time_ns: when it arrived, which need not be on the clock of its header. data: CDR."""
+    """time_ns: when it arrived, which need not be on the clock of its header. data: CDR.
+    file: where a data set keeps it, for error messages.
+    """
 
     topic: str
     type: str
     time_ns: int
     data: bytes
+    file: str = field(default="", compare=False)
 
     def decode(self) -> Any:
         try:
@@ -77,11 +80,11 @@ def header_of(content: Any) -> Header:
 @cache
 def _layout(kind: str) -> tuple[dict[str, Any], dict[str, Any]]:
     layout = dict(typestore().fielddefs[kind][1])
-    return layout, {name: _convert(field, None) for name, field in layout.items()}
+    return layout, {name: _convert(entry, None) for name, entry in layout.items()}
 
 
-def _convert(field: Any, value: Any) -> Any:
-    node, detail = field
+def _convert(definition: Any, value: Any) -> Any:
+    node, detail = definition
     if node == Nodetype.BASE:
         return value if value is not None else "" if detail[0] == "string" else 0
     if node == Nodetype.NAME:

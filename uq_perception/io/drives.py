@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -200,7 +200,7 @@ def _image(shot: _Shot) -> Message:
     content = build(
         COMPRESSED_IMAGE, header=header, format=codec, data=np.fromfile(shot.path, np.uint8)
     )
-    return encode(_IMAGES, shot.stamp_ns, content)
+    return replace(encode(_IMAGES, shot.stamp_ns, content), file=str(shot.path))
 
 
 def _scan(shot: _Shot) -> Message:

@@ -47,14 +47,12 @@ def _earlier_results(path: Path, overwrite: bool | None) -> list[Path]:
         raise InputError(f"{path}: is a file, where a folder is needed")
     if not path.exists() or all(entry.name.startswith(_STAGING) for entry in path.iterdir()):
         return []
-    if overwrite is None or not (path / _LEDGER).exists():
-        raise InputError(
-            f"{path}: holds files that uqp never overwrites; choose a new or empty folder"
-        )
+    if overwrite is None:
+        raise InputError(f"{path}: is not empty, and labels are never overwritten; choose another")
     if not overwrite:
-        raise InputError(
-            f"{path}: holds earlier results; choose another folder, or pass --overwrite"
-        )
+        raise InputError(f"{path}: is not empty; choose another folder, or pass --overwrite")
+    if not (path / _LEDGER).exists():
+        return []
     listed = [path / name for name in json.loads((path / _LEDGER).read_text())]
     return [file for file in listed if file.resolve().is_relative_to(path.resolve())]
 

@@ -15,7 +15,7 @@ from uq_perception.core.tasks import TASKS
 from uq_perception.curation.clips import read_clips
 from uq_perception.io import results
 from uq_perception.io.bags import write_bag
-from uq_perception.io.codec import Message
+from uq_perception.io.codec import SECOND, Message
 from uq_perception.reports.drive import DriveReport
 from uq_perception.reports.moments import Moment, Pairing
 
@@ -67,7 +67,9 @@ class DriveLog:
 
     def reject(self, message: Message, error: InputError) -> None:
         self.summary.rejected += 1
-        self.summary.first_rejection = self.summary.first_rejection or f"{message.topic}: {error}"
+        if not self.summary.first_rejection:
+            where = message.file or f"{message.topic} at {message.time_ns / SECOND:.3f} s"
+            self.summary.first_rejection = f"{where}: {error}"
 
     def _add_line(self, moment: Moment, message: Message) -> None:
         found = results.read_detections(message)

@@ -43,9 +43,8 @@ def _frames(playback: Playback, recorder: Recorder) -> Iterator[Message]:
 def _process(message: Message, scene: Scene, recorder: Recorder, drive: DriveLog) -> None:
     try:
         answers = [answer for outcome in scene.process(message) for answer in outcome.messages]
+        for entry in (message, *answers):
+            recorder.add(entry)
+            drive.add(entry)
     except InputError as error:
         drive.reject(message, error)
-        return
-    for entry in (message, *answers):
-        recorder.add(entry)
-        drive.add(entry)

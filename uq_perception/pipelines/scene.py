@@ -38,11 +38,11 @@ class Scene:
 
     def process(self, message: Message) -> Iterator[Outcome]:
         """Decodes once, and yields each pipeline's outcome as soon as it is there."""
-        data: Any = decode_sensor(message)
-        for task, pipeline in self.pipelines.items():
-            if SENSOR_FOR[task] == SENSOR_OF[message.type]:
-                result = pipeline(data)
-                yield Outcome(task, data, result, self.encode(task, result, message.time_ns))
+        tasks = [task for task in self.pipelines if SENSOR_FOR[task] == SENSOR_OF[message.type]]
+        data: Any = decode_sensor(message) if tasks else None
+        for task in tasks:
+            result = self.pipelines[task](data)
+            yield Outcome(task, data, result, self.encode(task, result, message.time_ns))
 
     def encode(self, task: Task, result: Detections | Segmentation, time_ns: int) -> list[Message]:
         if isinstance(result, Segmentation):

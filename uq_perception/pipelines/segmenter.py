@@ -21,6 +21,8 @@ Map = TypeVar("Map", Tensor, Array)
 # What each published score averages, after standardising on known scenes.
 OOD_TERMS = {"pgn": ("pgn_uni",), "fused": ("pgn_uni", "distance")}
 
+_SCORE_STEPS = 64  # in each standard deviation
+
 
 class SegmenterPipeline(Pipeline[Frame]):
     def __init__(
@@ -61,6 +63,8 @@ class SegmenterPipeline(Pipeline[Frame]):
         self.lap("labels")
         coarse = ood_score(self._terms(outputs), self.scale.moments, self._ood_score)
         score = interpolate(coarse[None], source.shape[:2], mode="bilinear")[0, 0]
+        # Finer steps would be noise, which makes recorded maps many times larger.
+        score = score.mul_(_SCORE_STEPS).round_().div_(_SCORE_STEPS)
         mask = (score > self.scale.thresholds[self._ood_score]).byte() * 255
         self.lap("features")
         return labels, score, mask, all_finite(outputs)

@@ -50,11 +50,11 @@ def box_caption(found: Detections, row: int) -> str:
 
 
 def camera_view(rgb: Array, found: Detections) -> Array:
-    picture, scale = rgb.copy(), max(1.0, rgb.shape[1] / 1280)
+    picture, scale = rgb.copy(), max(1.0, rgb.shape[1] / 900)
     corners = found.box.round().astype(int).tolist()
     for row in np.argsort(found.belief):
         colour = belief_colour(found.belief[row])
-        cv2.rectangle(picture, corners[row][:2], corners[row][2:], colour, round(2 * scale))
+        cv2.rectangle(picture, corners[row][:2], corners[row][2:], colour, round(1.7 * scale))
     _write_captions(picture, found, [box[:2] for box in corners], scale)
     return picture
 
@@ -99,7 +99,7 @@ def ood_view(rgb: Array, mask: Array, score: Array | None = None) -> Array:
     picture = rgb.copy()
     if score is not None:  # in standard deviations of known scenes
         glow = cv2.applyColorMap(np.clip(score * 60, 0, 255).astype(np.uint8), cv2.COLORMAP_INFERNO)
-        picture = cv2.addWeighted(rgb, 0.55, cv2.cvtColor(glow, cv2.COLOR_BGR2RGB), 0.5, 0)
+        picture = cv2.addWeighted(rgb, 0.7, cv2.cvtColor(glow, cv2.COLOR_BGR2RGB), 0.5, 0)
     picture[mask > 0] = picture[mask > 0] // 3 * 2 + np.array(MASK_COLOUR, np.uint8) // 3
     outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     return cv2.drawContours(picture, outlines, -1, MASK_COLOUR, 2)

@@ -28,7 +28,7 @@ def reliability_uri(confidences: dict[str, Array], true: Array) -> str:
         count, promised, kept = reliability(confidence, true)
         filled = count > 0
         curve.plot(promised[filled] / count[filled], kept[filled] / count[filled], "o-", label=name)
-        histogram.hist(confidence, len(count), (0, 1), histtype="step", linewidth=1.5)
+        histogram.hist(confidence, len(count), range=(0, 1), histtype="step", linewidth=1.5)
     curve.set(xlabel="confidence", ylabel="share of boxes that are true", title="Reliability")
     histogram.set(xlabel="confidence", ylabel="boxes", title="Boxes in each bin")
     curve.legend(frameon=False)

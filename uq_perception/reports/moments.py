@@ -1,13 +1,10 @@
 """Pairing a stream's sensor messages with their results, and keeping a few pairs to draw."""
 
-from collections import deque
 from dataclasses import dataclass, field
 
 from uq_perception.core.types import Header
 from uq_perception.io.codec import SENSOR_OF, Message, header_of
 from uq_perception.io.results import SENSOR_FOR, TASK_OF
-
-_INPUTS_AWAITED = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,26 +18,20 @@ class Moment:
 
 
 class Pairing:
+    """For streams in which a frame's results come before that sensor's next frame."""
+
     def __init__(self) -> None:
-        self._recent: deque[Moment] = deque(maxlen=_INPUTS_AWAITED)
+        self._latest: dict[str, Moment] = {}
 
     def add(self, message: Message) -> Moment | None:
         """For a result, the moment that it belongs to."""
         if message.topic in TASK_OF:
-            key = (SENSOR_FOR[TASK_OF[message.topic]], header_of(message.decode()))
-            moment = next((m for m in reversed(self._recent) if (m.sensor, m.header) == key), None)
-            if moment is not None:
+            moment = self._latest.get(SENSOR_FOR[TASK_OF[message.topic]])
+            if moment is not None and moment.header == header_of(message.decode()):
                 moment.results[message.topic] = message
-                # Older frames with this result are finished, and their maps are large.
-                done = [m for m in self._recent if m is not moment and message.topic in m.results]
-                self._recent = deque(
-                    (m for m in self._recent if m not in done[:-1]), _INPUTS_AWAITED
-                )
-            return moment
-        if message.type in SENSOR_OF:
-            self._recent.append(
-                Moment(SENSOR_OF[message.type], message, header_of(message.decode()))
-            )
+                return moment
+        elif sensor := SENSOR_OF.get(message.type):
+            self._latest[sensor] = Moment(sensor, message, header_of(message.decode()))
         return None
 
 

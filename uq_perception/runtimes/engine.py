@@ -1,6 +1,7 @@
 """The TensorRT runtime: an engine for each input shape, with torch tensors as its buffers."""
 
 import logging
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -24,7 +25,7 @@ class TensorRtRuntime:
         self.device = device
         self._trt, self._gpu = trt, gpu
         self._onnx, self._outputs = exported(network), network.outputs
-        self._logger = trt.Logger(trt.Logger.WARNING)
+        self._logger = _shared_logger(trt)
         self._loader = trt.Runtime(self._logger)
         # Never evicted: a captured CUDA graph goes on using its context's memory.
         self._contexts: dict[tuple[int, ...], tuple[Any, Any]] = {}
@@ -70,3 +71,9 @@ class TensorRtRuntime:
         if context is None:
             raise InferenceError(f"TensorRT cannot load the engine that it built: {path}")
         return engine, context
+
+
+@cache
+def _shared_logger(trt: ModuleType) -> Any:
+    """TensorRT keeps the first logger that it is given for the whole process."""
+    return trt.Logger(trt.Logger.WARNING)

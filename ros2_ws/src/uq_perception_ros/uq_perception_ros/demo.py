@@ -9,15 +9,17 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import rclpy
 import typer
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.signals import SignalHandlerOptions
 
 from uq_perception.cli import options
-from uq_perception.cli.main import as_command
+from uq_perception.cli.main import run
 from uq_perception.core.errors import InferenceError
 from uq_perception.core.progress import progress
 from uq_perception.core.settings import Settings
@@ -58,9 +60,11 @@ def play_live(
                 if any(process.poll() is not None for process in processes):
                     raise InferenceError("a node has stopped; its message is above")
 
-            player = Player(
-                rclpy.create_node("uq_player"), playback, settings.input, drive.add, check
+            node = rclpy.create_node("uq_player")
+            node.create_subscription(
+                DiagnosticArray, "/diagnostics", partial(_note_health, drive.summary), 10
             )
+            player = Player(node, playback, settings.input, drive.add, check)
             for message, error in progress(
                 player.in_step(recorder=True), "Playing", playback.frames
             ):
@@ -69,6 +73,22 @@ def play_live(
     finally:
         rclpy.shutdown()
     return drive.summary
+
+
+def _note_health(summary: Summary, diagnostics: DiagnosticArray) -> None:
+    """Live, only the diagnostics tell how the nodes are doing."""
+    for status in diagnostics.status:
+        part = status.name.rpartition(" ")[2]
+        values = {entry.key: entry.value for entry in status.values}
+        if part == "recorder":
+            summary.recorder_problem = status.message if status.level != status.OK else ""
+        elif status.level == status.ERROR:
+            raise InferenceError(status.message)
+        else:
+            summary.runtimes[part], summary.calibration[part] = (
+                values["runtime"],
+                values["calibration"],
+            )
 
 
 @contextmanager
@@ -120,7 +140,7 @@ def demo(
     with tempfile.TemporaryDirectory() as scratch:
         if path is None:
             simulate(path := Path(scratch, "simulated drive"))
-        playback = plan_playback(path, settings.input)
+        playback = plan_playback(path := path.expanduser(), settings.input)
         with output_folder(out, overwrite=overwrite, inputs=[path]) as folder:
             summary = play_live(playback, folder, settings, one_process=one_process)
     print(summary.line())
@@ -130,5 +150,4 @@ def demo(
 if __name__ == "__main__":
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.command()(demo)
-    with as_command():
-        app()
+    run(app)

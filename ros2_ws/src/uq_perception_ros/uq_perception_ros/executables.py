@@ -18,6 +18,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from uq_perception.core.errors import InferenceError, InputError
+from uq_perception.core.memory import keep_freed_memory
 from uq_perception.core.tasks import ALL_TASKS, parse_tasks
 from uq_perception_ros.parameters import current_settings, value_of
 
@@ -81,6 +82,7 @@ def ros_session() -> Iterator[None]:
     """rclpy, with the library's log in ROS's, a quiet Ctrl-C, and one line for foreseen errors."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    keep_freed_memory()
     library_log = logging.getLogger("uq_perception")
     library_log.setLevel(logging.INFO)
     library_log.addHandler(_ToRosLog())

@@ -14,8 +14,6 @@ _DISCOVERY = (
     "ROS_DISCOVERY_SERVER",
     "ROS_STATIC_PEERS",
 )
-# Without these, glibc maps and unmaps every image anew.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
 def config_file(name: str) -> Path:
@@ -24,7 +22,7 @@ def config_file(name: str) -> Path:
 
 def vehicle_environment() -> dict[str, str]:
     """This environment with our transport, unless the user has set a profile or discovery."""
-    ours = dict(_ALLOCATOR)
+    ours = {}
     default_range = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET") == "SUBNET"
     chosen = (*_PROFILES, "ROS_LOCALHOST_ONLY", "ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS")
     if default_range and all(os.environ.get(name, "0") in ("", "0") for name in chosen):
@@ -36,9 +34,4 @@ def isolated_environment(domain: int) -> dict[str, str]:
     """This environment on shared memory alone, so that a replay cannot reach a vehicle."""
     kept = {name: value for name, value in os.environ.items() if name not in _DISCOVERY}
     isolation = {"RMW_IMPLEMENTATION": "rmw_fastrtps_cpp", "ROS_DOMAIN_ID": str(domain)}
-    return (
-        _ALLOCATOR
-        | kept
-        | isolation
-        | dict.fromkeys(_PROFILES, str(config_file("dds_this_host.xml")))
-    )
+    return kept | isolation | dict.fromkeys(_PROFILES, str(config_file("dds_this_host.xml")))
