@@ -15,7 +15,7 @@ from uq_perception.io.inputs import open_boxes
 from uq_perception.io.masks import open_images
 from uq_perception.jobs.boxes import judge, out_of_training, unseen
 from uq_perception.meta.fitting import fit_meta_model
-from uq_perception.models.folder import FEATURE_VERSIONS, Model, store_predictor
+from uq_perception.models.folder import FEATURE_VERSIONS, Model, store_meta_model
 from uq_perception.models.manifest import Fit, Frames, Moments, OodScale
 from uq_perception.pipelines.segmenter import OOD_TERMS, SegmenterPipeline, ood_score
 
@@ -48,12 +48,7 @@ def fit(
             )
         except InputError as error:
             raise InputError(f"{', '.join(map(str, paths))}: {error}") from error
-        parts = {
-            "on_fold_networks": boxes.on_fold_networks,
-            "features": list(meta.features),
-            "confidence": store_predictor(meta.confidence, folder / "confidence.ubj"),
-            "iou": store_predictor(meta.iou, folder / "iou.ubj"),
-        }
+        parts = {"on_fold_networks": boxes.on_fold_networks, "meta": store_meta_model(meta, folder)}
     return with_fit(
         model.copy_network(folder), data_sets, "generic" if generic else "fitted", **parts
     )

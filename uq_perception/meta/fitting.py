@@ -8,7 +8,7 @@ from uq_perception.core.errors import InputError
 from uq_perception.core.folds import assign_folds
 from uq_perception.core.matching import TRUE_IOU
 from uq_perception.core.types import Array
-from uq_perception.meta.trees import Baseline, BoxTable, MetaModel, Predictor, logit
+from uq_perception.meta.trees import Baseline, Blend, BoxTable, MetaModel, Predictor, logit
 
 FEWEST_OF_EACH = 10
 
@@ -35,24 +35,38 @@ def fit_meta_model(table: BoxTable, iou: Array, drives: Array) -> MetaModel:
             f"found {true.sum()} true and {(~true).sum()} false boxes, but fitting needs "
             f"{FEWEST_OF_EACH} of each: add frames, and check that the labels belong to them"
         )
-    return MetaModel(table.names, _fit(table, true.astype(float), drives), _fit(table, iou, drives))
-
-
-def _fit(table: BoxTable, target: Array, drives: Array) -> Predictor:
-    baseline = _fit_baseline(table, target)
-    if not table.names:
-        return Predictor(baseline, None)
-    margin = baseline.margin(table.score, table.label)
-    data = xgboost.DMatrix(table.features, target, base_margin=margin)
     if len(set(drives)) >= _INNER_FOLDS:
         fold = assign_folds(drives.tolist(), _INNER_FOLDS)
     else:  # stretches of a drive are the next best thing to separate drives
-        fold = np.arange(len(target)) * _INNER_FOLDS // len(target)
+        fold = np.arange(len(iou)) * _INNER_FOLDS // len(iou)
+    classifier, by_classifier = _fit(table, true.astype(float), fold)
+    regressor, by_regressor = _fit(table, iou, fold)
+    blend = LogisticRegression().fit(np.column_stack([by_classifier, by_regressor]), true)
+    first, second, intercept = np.append(blend.coef_, blend.intercept_).round(5).tolist()
+    return MetaModel(
+        table.names,
+        classifier,
+        regressor,
+        Blend(classifier=first, regressor=second, intercept=intercept),
+    )
+
+
+def _fit(table: BoxTable, target: Array, fold: Array) -> tuple[Predictor, Array]:
+    """The predictor, and its log-odds for each box from trees that did not see that box's fold."""
+    baseline = _fit_baseline(table, target)
+    margin = baseline.margin(table.score, table.label)
+    if not table.names:
+        return Predictor(baseline, None), margin
+    data = xgboost.DMatrix(table.features, target, base_margin=margin)
     splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(_INNER_FOLDS)]
     history = xgboost.cv(
         _TREES, data, _MOST_TREES, folds=splits, early_stopping_rounds=40, as_pandas=False
     )
-    return Predictor(baseline, xgboost.train(_TREES, data, np.size(history["test-logloss-mean"])))
+    count = np.size(history["test-logloss-mean"])
+    for seen, held_out in splits:
+        trees = xgboost.train(_TREES, data.slice(seen), count)
+        margin[held_out] = trees.predict(data.slice(held_out), output_margin=True)
+    return Predictor(baseline, xgboost.train(_TREES, data, count)), margin
 
 
 def _fit_baseline(table: BoxTable, target: Array) -> Baseline:

@@ -25,6 +25,17 @@ class Baseline(BaseModel, extra="forbid", allow_inf_nan=False):
         return np.asarray(self.slope * logit(score) + self.intercept + offsets)
 
 
+class Blend(BaseModel, extra="forbid", allow_inf_nan=False):
+    """The confidence's log-odds, as a weighted sum of the two predictors' log-odds.
+
+    The regressor has its say because an IoU teaches more than a bare true or false.
+    """
+
+    classifier: float
+    regressor: float
+    intercept: float
+
+
 @dataclass(frozen=True)
 class BoxTable:
     """Boxes as a meta model sees them. features: (boxes, len(names))."""
@@ -44,7 +55,7 @@ class BoxTable:
 
 @dataclass(frozen=True)
 class Predictor:
-    """Gives a number from 0 to 1. `trees` is None where they would add nothing to the baseline."""
+    """Gives log-odds. Without features there are no trees."""
 
     baseline: Baseline
     trees: xgboost.Booster | None
@@ -55,24 +66,36 @@ class Predictor:
             margin = self.trees.inplace_predict(
                 table.features, base_margin=margin, predict_type="margin"
             )
-        return np.asarray(1 / (1 + np.exp(-margin)), np.float32)
+        return np.asarray(margin)
 
 
 @dataclass(frozen=True)
 class MetaModel:
     features: tuple[str, ...]
-    confidence: Predictor
-    iou: Predictor
+    classifier: Predictor
+    regressor: Predictor
+    blend: Blend
 
     def __call__(self, table: BoxTable) -> tuple[Array, Array]:
         """Each box's probability of being true, and its expected IoU."""
         chosen = table.only(self.features)
-        confidence = self.confidence(chosen)
+        by_classifier, by_regressor, blend = (
+            self.classifier(chosen),
+            self.regressor(chosen),
+            self.blend,
+        )
+        confidence = _sigmoid(
+            blend.classifier * by_classifier + blend.regressor * by_regressor + blend.intercept
+        )
         # A box that reaches TRUE_IOU with this probability can expect no less, and no more.
         least, most = confidence * TRUE_IOU, confidence + (1 - confidence) * TRUE_IOU
-        return confidence, np.clip(self.iou(chosen), least, most)
+        return confidence, np.clip(_sigmoid(by_regressor), least, most)
 
 
 def logit(score: Array) -> Array:
     bounded = np.clip(score.astype(float), 1e-6, 1 - 1e-6)
     return np.asarray(np.log(bounded / (1 - bounded)))
+
+
+def _sigmoid(margin: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-margin)), np.float32)

@@ -30,6 +30,7 @@ from uq_perception.models.manifest import (
     Manifest,
     Pretrained,
     Processing,
+    StoredMetaModel,
     StoredPredictor,
 )
 
@@ -115,12 +116,13 @@ class Model:
     def meta_model(self, available: tuple[str, ...]) -> MetaModel | None:
         if (fit := self.manifest.fit) is None:
             return None
-        if fit.confidence is None or fit.iou is None or not set(fit.features) <= set(available):
+        if (meta := fit.meta) is None or not set(meta.features) <= set(available):
             raise self.refusal("its meta models were fitted on other features")
-        return MetaModel(
-            tuple(fit.features),
-            *(self._predictor(p, len(fit.features)) for p in (fit.confidence, fit.iou)),
+        classifier, regressor = (
+            self._predictor(stored, len(meta.features))
+            for stored in (meta.classifier, meta.regressor)
         )
+        return MetaModel(tuple(meta.features), classifier, regressor, meta.blend)
 
     def refusal(self, cause: str) -> InputError:
         command = f"uqp fit {self.task} DATASET --model {self.folder} --out NEW_MODEL"
@@ -217,7 +219,16 @@ def store_tensors(tensors: dict[str, Tensor], path: Path) -> File:
     return File(name=path.name, sha256=sha256(path))
 
 
-def store_predictor(predictor: Predictor, path: Path) -> StoredPredictor:
+def store_meta_model(meta: MetaModel, folder: Path) -> StoredMetaModel:
+    return StoredMetaModel(
+        features=list(meta.features),
+        classifier=_store_predictor(meta.classifier, folder / "classifier.ubj"),
+        regressor=_store_predictor(meta.regressor, folder / "regressor.ubj"),
+        blend=meta.blend,
+    )
+
+
+def _store_predictor(predictor: Predictor, path: Path) -> StoredPredictor:
     if predictor.trees is None:
         return StoredPredictor(baseline=predictor.baseline)
     predictor.trees.save_model(path)

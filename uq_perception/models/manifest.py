@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from uq_perception.core.settings import Share
 from uq_perception.core.tasks import Task
-from uq_perception.meta.trees import Baseline
+from uq_perception.meta.trees import Baseline, Blend
 
 FORMAT_VERSION = 1
 Family = Literal["detr", "centre_pillars", "dino_segmenter"]
@@ -61,6 +61,13 @@ class StoredPredictor(_Part):
     trees: File | None = None
 
 
+class StoredMetaModel(_Part):
+    features: list[str]
+    classifier: StoredPredictor
+    regressor: StoredPredictor
+    blend: Blend
+
+
 class Moments(_Part):
     mean: float
     std: PositiveFloat
@@ -81,9 +88,7 @@ class Fit(_Part):
     network: str
     feature_versions: dict[str, int]
     on_fold_networks: bool = False
-    features: list[str] = []
-    confidence: StoredPredictor | None = None
-    iou: StoredPredictor | None = None
+    meta: StoredMetaModel | None = None
     ood: OodScale | None = None
     fitted_on: Frames
 

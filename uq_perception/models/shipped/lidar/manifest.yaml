@@ -16,103 +16,108 @@ fit:
   feature_versions:
     lmd: 1
   on_fold_networks: true
-  features:
-  - z
-  - length
-  - width
-  - height
-  - score
-  - volume
-  - surface
-  - volume_per_surface
-  - points
-  - reflectance_max
-  - reflectance_mean
-  - reflectance_std
-  - class
-  - proposals
-  - x_std
-  - y_std
-  - z_min
-  - z_max
-  - z_mean
-  - z_std
-  - length_min
-  - length_max
-  - length_mean
-  - length_std
-  - width_min
-  - width_max
-  - width_mean
-  - width_std
-  - height_min
-  - height_max
-  - height_mean
-  - height_std
-  - yaw_std
-  - score_min
-  - score_max
-  - score_mean
-  - score_std
-  - volume_min
-  - volume_max
-  - volume_mean
-  - volume_std
-  - surface_min
-  - surface_max
-  - surface_mean
-  - surface_std
-  - volume_per_surface_min
-  - volume_per_surface_max
-  - volume_per_surface_mean
-  - volume_per_surface_std
-  - points_min
-  - points_max
-  - points_mean
-  - points_std
-  - reflectance_max_min
-  - reflectance_max_max
-  - reflectance_max_mean
-  - reflectance_max_std
-  - reflectance_mean_min
-  - reflectance_mean_max
-  - reflectance_mean_mean
-  - reflectance_mean_std
-  - reflectance_std_min
-  - reflectance_std_max
-  - reflectance_std_mean
-  - reflectance_std_std
-  - iou_3d_min
-  - iou_3d_max
-  - iou_3d_mean
-  - iou_3d_std
-  - iou_bev_min
-  - iou_bev_max
-  - iou_bev_mean
-  - iou_bev_std
-  - distance
-  confidence:
-    baseline:
-      slope: 2.57602
-      intercept: -2.51541
-      offsets:
-        car: 1.29413
-        cyclist: -0.60115
-        pedestrian: -0.67896
-    trees:
-      name: confidence.ubj
-      sha256: 57eed219384aeee2aa87b9fe39612d16cbcdf6dd53a98979e5ba6b11784e14ae
-  iou:
-    baseline:
-      slope: 1.693
-      intercept: -2.59804
-      offsets:
-        car: 0.93847
-        cyclist: -0.37466
-        pedestrian: -0.54838
-    trees:
-      name: iou.ubj
-      sha256: e39d39e5228afb3a212037059881635b86ab97920ae5d588111b9d3455e65a99
+  meta:
+    features:
+    - z
+    - length
+    - width
+    - height
+    - score
+    - volume
+    - surface
+    - volume_per_surface
+    - points
+    - reflectance_max
+    - reflectance_mean
+    - reflectance_std
+    - class
+    - proposals
+    - x_std
+    - y_std
+    - z_min
+    - z_max
+    - z_mean
+    - z_std
+    - length_min
+    - length_max
+    - length_mean
+    - length_std
+    - width_min
+    - width_max
+    - width_mean
+    - width_std
+    - height_min
+    - height_max
+    - height_mean
+    - height_std
+    - yaw_std
+    - score_min
+    - score_max
+    - score_mean
+    - score_std
+    - volume_min
+    - volume_max
+    - volume_mean
+    - volume_std
+    - surface_min
+    - surface_max
+    - surface_mean
+    - surface_std
+    - volume_per_surface_min
+    - volume_per_surface_max
+    - volume_per_surface_mean
+    - volume_per_surface_std
+    - points_min
+    - points_max
+    - points_mean
+    - points_std
+    - reflectance_max_min
+    - reflectance_max_max
+    - reflectance_max_mean
+    - reflectance_max_std
+    - reflectance_mean_min
+    - reflectance_mean_max
+    - reflectance_mean_mean
+    - reflectance_mean_std
+    - reflectance_std_min
+    - reflectance_std_max
+    - reflectance_std_mean
+    - reflectance_std_std
+    - iou_3d_min
+    - iou_3d_max
+    - iou_3d_mean
+    - iou_3d_std
+    - iou_bev_min
+    - iou_bev_max
+    - iou_bev_mean
+    - iou_bev_std
+    - distance
+    classifier:
+      baseline:
+        slope: 2.57602
+        intercept: -2.51541
+        offsets:
+          car: 1.29413
+          cyclist: -0.60115
+          pedestrian: -0.67896
+      trees:
+        name: classifier.ubj
+        sha256: 57eed219384aeee2aa87b9fe39612d16cbcdf6dd53a98979e5ba6b11784e14ae
+    regressor:
+      baseline:
+        slope: 1.693
+        intercept: -2.59804
+        offsets:
+          car: 0.93847
+          cyclist: -0.37466
+          pedestrian: -0.54838
+      trees:
+        name: regressor.ubj
+        sha256: e39d39e5228afb3a212037059881635b86ab97920ae5d588111b9d3455e65a99
+    blend:
+      classifier: 0.5404
+      regressor: 0.53252
+      intercept: 0.44128
   fitted_on:
     data_sets:
     - kitti_object

@@ -27,7 +27,6 @@ fit:
   feature_versions:
     pgn: 1
   on_fold_networks: false
-  features: []
   ood:
     moments:
       pgn_uni:
