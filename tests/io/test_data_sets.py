@@ -8,7 +8,7 @@ import torch
 
 from uq_perception.core.boxes import iou, points_in_boxes
 from uq_perception.core.errors import InputError
-from uq_perception.io.files import read_cloud
+from uq_perception.io.files import read_cloud, read_table
 from uq_perception.io.inputs import open_boxes
 from uq_perception.io.masks import open_masks, read_mask
 
@@ -114,3 +114,24 @@ def test_masks_map_by_class_name_and_wrong_ones_are_named(tmp_path):
         read_mask(mask, (1, 4), ("a", "b"), ("a", "b"))
     with pytest.raises(InputError, match=r"a\.png: expected one channel of \(2, 4\)"):
         read_mask(mask, (2, 4), data.classes, data.classes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['frame,drive\n1,"a, b"', 'frame   drive\n1     "a, b"\n', "frame\tdrive\n1\t a, b \t\n"],
+)
+def test_a_separator_inside_a_cell_stays_text(tmp_path, text):
+    (tmp_path / "table").write_text(text)
+    assert read_table(tmp_path / "table", ["frame"]) == [{"frame": "1", "drive": "a, b"}]
+
+
+def test_a_row_with_too_many_cells_is_named(tmp_path):
+    (tmp_path / "table").write_text("frame,drive\n\n1,a,b")
+    with pytest.raises(InputError, match="line 3: expected 2 columns, found 3"):
+        read_table(tmp_path / "table", ["frame"])
+
+
+def test_a_class_that_no_label_names_is_not_one_of_the_data_sets(copy):
+    for file in (copy / "training/label_2").iterdir():
+        file.write_text(CAR)
+    assert open_boxes(copy, "camera", None).classes == ("Car",)

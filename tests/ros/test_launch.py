@@ -23,12 +23,14 @@ def test_a_launch_plays_to_the_end_and_records(drive, tmp_path, file):
         f"params_file:={settings}",
         f"domain_id:={os.environ['ROS_DOMAIN_ID']}",
     ]
+    arguments.append(f"one_process:={file == 'replay'}")
     output = subprocess.check_output(
         ["ros2", "launch", "uq_perception_ros", f"{file}.launch.py", *arguments],
         text=True,
         timeout=300,
     )
     assert "Traceback" not in output
+    assert "[ERROR]" not in output
     assert len(read_clips(tmp_path / "clips")) == 1
 
 

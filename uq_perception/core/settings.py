@@ -136,4 +136,4 @@ def describe() -> dict[str, tuple[Any, str]]:
 def first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
     found = "" if problem["type"] == "missing" else f", found {problem['input']!r:.60}"
-    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}{found}"
+    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}{found}".removeprefix(": ")

@@ -1,15 +1,19 @@
 """COCO's detection format."""
 
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, FiniteFloat, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, StringConstraints, ValidationError
 
 from uq_perception.core.errors import InputError
 from uq_perception.core.labels import DataSet, Labels, Sample
 from uq_perception.core.settings import first_problem
 from uq_perception.io.files import list_files, read_text
+
+_Side = Annotated[FiniteFloat, Field(ge=0)]
 
 
 class _Image(BaseModel):
@@ -19,13 +23,13 @@ class _Image(BaseModel):
 
 class _Category(BaseModel):
     id: int | str
-    name: str
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class _Annotation(BaseModel):
     image_id: int | str
     category_id: int | str
-    bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    bbox: tuple[FiniteFloat, FiniteFloat, _Side, _Side]
     iscrowd: bool = False
 
 
@@ -55,7 +59,7 @@ def open_coco(path: Path) -> DataSet[Labels]:
         content = _Instances.model_validate_json(read_text(path))
     except ValidationError as error:
         raise InputError(f"{path}: not COCO's format: {first_problem(error)}") from error
-    names = {str(category.id): category.name for category in content.categories}
+    names = {str(c.id): unicodedata.normalize("NFC", c.name) for c in content.categories}
     by_image = defaultdict(list)
     for annotation in content.annotations:
         if str(annotation.category_id) not in names:

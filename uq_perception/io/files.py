@@ -1,7 +1,9 @@
 """Single files: text tables, images and scans."""
 
+import csv
 import re
 from collections.abc import Collection
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -44,20 +46,24 @@ def read_rows(path: Path) -> list[tuple[int, list[str]]]:
 
 
 def read_table(path: Path, required: Collection[str]) -> list[dict[str, str]]:
-    """The rows under a header line, by lower-case column name."""
-    lines = [line for line in read_text(path).splitlines() if line.strip(" \t,;")]
-    for start, line in enumerate(lines):
-        separator = next((mark for mark in "\t;,|" if mark in line), None)
-        header, *rows = (
-            [cell.strip(' "') for cell in row.split(separator)] for row in lines[start:]
-        )
-        header = [name.lower() for name in header]
-        if not set(required) <= set(header):
+    """The rows under the header line, by lower-case column name."""
+    text = read_text(path)
+    for separator in "\t;,| ":
+        reader = csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True)
+        rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
+        headers = ([name.lower() for name in row] for row in rows)
+        if (
+            header := next((names for names in headers if set(required) <= set(names)), None)
+        ) is None:
             continue
-        table = [dict(zip(header, cells, strict=False)) for cells in rows]
-        for cells, row in zip(rows, table, strict=True):
-            if missing := [name for name in required if not row.get(name)]:
-                raise InputError(f"{path}: the row {' '.join(cells)!r} has no {missing[0]}")
+        table = []
+        for cells in rows:
+            table.append(dict(zip(header, cells, strict=False)))
+            where = f"{path}, line {reader.line_num}"
+            if any(cells[len(header) :]):
+                raise InputError(f"{where}: expected {len(header)} columns, found {len(cells)}")
+            if missing := [name for name in required if not table[-1].get(name)]:
+                raise InputError(f"{where}: no {missing[0]}")
         return table
     raise InputError(f"{path}: expected a header line with the columns {', '.join(required)}")
 

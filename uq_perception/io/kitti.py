@@ -20,9 +20,7 @@ from uq_perception.io.files import (
 )
 from uq_perception.io.images import compressed_size
 
-CLASSES = ("Car", "Van", "Truck", "Pedestrian", "Person_sitting", "Cyclist", "Tram", "Misc")
-
-_SPELLING = {name.lower(): name for name in (*CLASSES, "DontCare")}
+_UNLABELLED = "Dontcare"
 
 
 @dataclass(frozen=True)
@@ -70,8 +68,9 @@ def open_kitti(path: Path, root: Path, task: Task, split: str | None) -> DataSet
         else:
             labels = _camera_labels(names, values)
         samples.append(Sample(file, info.drive, labels))
+    # A class that no label names may not have been labelled at all, so it judges no box.
     found = {str(name) for sample in samples for name in sample.truth.name}
-    return DataSet(path.resolve().name, (*CLASSES, *sorted(found - set(CLASSES))), samples)
+    return DataSet(path.resolve().name, tuple(sorted(found)), samples)
 
 
 def select_frames(root: Path, files: list[Path], split: str | None) -> list[tuple[Path, FrameInfo]]:
@@ -160,13 +159,13 @@ def _read_objects(path: Path) -> tuple[Array, Array]:
         row = numbers(cells[1:15], where)
         if not row[1].is_integer() or row[5] < row[3] or row[6] < row[4]:
             raise InputError(f"{where}: the occlusion or the image box is not in KITTI's order")
-        names.append(_SPELLING.get(cells[0].lower(), cells[0]))
+        names.append(cells[0].capitalize())
         values.append(row)
     return np.array(names, dtype=str), np.array(values).reshape(-1, 14)
 
 
 def _camera_labels(names: Array, values: Array) -> Labels:
-    boxes, unlabelled = values[:, 3:7], names == "DontCare"
+    boxes, unlabelled = values[:, 3:7], names == _UNLABELLED
     shown = ~unlabelled & (boxes[:, 2] > boxes[:, 0])
     return Labels(
         name=names[shown],
@@ -180,7 +179,7 @@ def _camera_labels(names: Array, values: Array) -> Labels:
 def _lidar_labels(
     names: Array, values: Array, calibration: KittiCalibration, image: Path | None, info: FrameInfo
 ) -> Labels:
-    unlabelled = names == "DontCare"
+    unlabelled = names == _UNLABELLED
     truncation, occlusion, _, _, top, _, bottom, h, w, length, x, y, z, turn = values[~unlabelled].T
     to_lidar = np.linalg.inv(calibration.rectified_from_lidar)
     centre = to_lidar @ np.stack([x, y - h / 2, z, np.ones_like(x)])

@@ -142,5 +142,5 @@ def _node(
         parameters=[typed],
         env=environment,
         output="screen",
-        on_exit=[Shutdown()] if ends_launch else [],
+        on_exit=Shutdown() if ends_launch else None,
     )
