@@ -14,7 +14,7 @@ from uq_perception.core.types import Header
 from uq_perception.io.bags import write_bag
 from uq_perception.io.codec import POINT_CLOUD, build, encode, header_of
 from uq_perception.io.results import TYPE_OF
-from uq_perception.models.folder import SHIPPED
+from uq_perception.models.folder import SHIPPED, open_model
 
 
 def bag_of(path, messages):
@@ -171,3 +171,37 @@ def test_the_wheel_replays_by_itself(drive, tmp_path):
     """
     subprocess.run([sys.executable, "-c", code], cwd=site, check=True)
     assert read_lines(site / "out")[0]["detections"]
+
+
+def test_damaged_files_in_a_folder_are_counted_and_named(uqp, drive, tmp_path):
+    copy = shutil.copytree(drive, tmp_path / "copy")
+    (copy / "training/velodyne/000002.bin").write_bytes(bytes(101))
+    (copy / "training/image_2/000000.png").write_bytes(b"")
+    uqp("replay", copy, "--out", tmp_path / "out", "--only", "lidar")
+    summary = read_json(tmp_path / "out/summary.json")
+    assert (summary["frames"]["lidar"], summary["rejected"]) == (5, 1)
+    assert "000002.bin: 101 bytes" in summary["first_rejection"]
+    assert "000002.bin" in uqp("convert", copy, tmp_path / "bag", status=2).err
+
+
+@pytest.mark.parametrize("fault", ["cut weights", "other classes", "changed after the fit"])
+def test_a_checkpoint_that_does_not_fit_together_gets_one_line(
+    uqp, drive, tiny_detr, tmp_path, fault
+):
+    (folder := tmp_path / "model").mkdir()
+    model = open_model("camera", str(tiny_detr)).copy_network(folder)
+    config = read_json(folder / "config.json")
+    if fault == "cut weights":
+        (folder / "model.safetensors").write_bytes(
+            (tiny_detr / "model.safetensors").read_bytes()[:999]
+        )
+    elif fault == "other classes":
+        config["id2label"]["3"] = "bus"
+    else:
+        model.write_manifest()
+        config["decoder_layers"] = 0
+    (folder / "config.json").write_text(json.dumps(config))
+    (line,) = uqp(
+        "replay", drive, "--out", tmp_path / "out", "--camera", folder, status=2
+    ).err.splitlines()
+    assert line.startswith(f"error: {folder}")

@@ -55,3 +55,8 @@ def test_a_chain_too_long_for_the_padded_rounds_is_reported_and_exact_when_trimm
     assert by_suppression(propose(chain, padded, scores), 0.5, padded).capped
     trimmed = by_suppression(propose(chain, Limits(), scores), 0.5, Limits())
     assert trimmed.boxes.index.tolist() == list(range(0, 60, 2))
+
+
+def test_too_many_lidar_neighbours_are_reported():
+    boxes, limits = torch.ones(20, 7), Limits(padded=True, neighbours=8)
+    assert by_suppression(propose(boxes, limits), 0.1, limits).capped

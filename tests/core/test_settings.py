@@ -28,6 +28,8 @@ def test_a_settings_file_reads_the_same_however_it_was_typed(tmp_path, text):
         ("camera:\n  threshold: 0,2", "valid number"),
         ("camera: {threshold: 0.1}\ncamera: {model: x}", "duplicate key"),
         ("camera:\n\tthreshold: 0.2", "not valid YAML"),
+        ("/**: {ros__parameters: [a]}", "under ros__parameters"),
+        ("/**: {ros_parameters: {a: 1}}", "unknown setting"),
         ("- camera", "found a list"),
     ],
 )

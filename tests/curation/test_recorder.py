@@ -105,3 +105,16 @@ def test_a_failed_write_leaves_no_half_clip(tmp_path, monkeypatch):
 def test_only_its_owner_can_enter_the_directory(tmp_path):
     record(tmp_path / "clips", [], set())
     assert (tmp_path / "clips").stat().st_mode & 0o077 == 0
+
+
+def test_a_static_transform_that_is_sent_again_and_again_displaces_no_other(tmp_path):
+    recorder = Recorder(RecorderSettings(camera_errors=4), tmp_path)
+    for number, child in enumerate(["lidar", *["camera"] * 300]):
+        transform = {"header": {"stamp": {"sec": number}}, "child_frame_id": child}
+        recorder.add(encode(TF_STATIC, 0, build(TRANSFORMS, transforms=[transform])))
+    image, results = frame(0, uncertain=True)
+    for message in (image, *results):
+        recorder.add(message)
+    (clip,) = recorder.flush()
+    kept = [m.decode() for m in everything_in(tmp_path / clip.name) if m.topic == TF_STATIC]
+    assert [message.transforms[0].child_frame_id for message in kept] == ["lidar", "camera"]

@@ -46,3 +46,14 @@ def test_overwriting_never_removes_the_input(tmp_path):
     write(tmp_path, {"recorded/a/bag": "old"})
     with pytest.raises(InputError, match="would remove the input"):
         write(tmp_path, {}, overwrite=True, inputs=[tmp_path / "recorded/a"])
+
+
+def test_a_failed_job_keeps_what_others_put_into_its_new_folder(tmp_path):
+    def fail_after_another_job():
+        with output_folder(tmp_path / "runs"):
+            write(tmp_path / "runs/other", {"report": "done"})
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail_after_another_job()
+    assert content(tmp_path) == {"runs/other/report": "done"}

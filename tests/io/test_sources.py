@@ -11,7 +11,7 @@ from rosbags.highlevel import AnyReader
 from support import everything_in
 from uq_perception.core.errors import InputError
 from uq_perception.core.settings import InputSettings
-from uq_perception.io.bags import Bag
+from uq_perception.io.bags import Bag, write_bag
 from uq_perception.io.inputs import open_source
 from uq_perception.io.sensors import decode_sensor
 from uq_perception.io.source import select_topics
@@ -127,7 +127,7 @@ def test_images_play_in_the_order_of_their_numbers_and_a_video_at_its_rate(tmp_p
 def test_a_file_that_is_not_what_its_name_says_is_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=name):
-        everything_in(tmp_path / name)
+        decode_sensor(everything_in(tmp_path / name)[0])
 
 
 def test_a_topic_named_in_the_settings_must_exist(drive):
@@ -135,3 +135,39 @@ def test_a_topic_named_in_the_settings_must_exist(drive):
         InputError, match="no messages on /front; topics of that kind: /camera/image"
     ):
         select_topics(open_source(drive), InputSettings(image="/front"))
+
+
+def test_bag_files_that_overlap_in_time_are_merged(drive, tmp_path):
+    messages = everything_in(drive)
+    for name, part in (("b", messages[:9:2]), ("c", messages[1:9:2]), ("a", messages[9:])):
+        with write_bag(tmp_path / name) as write:
+            for message in part:
+                write(message)
+        shutil.move(tmp_path / name / f"{name}.mcap", tmp_path)
+    assert [m.time_ns for m in everything_in(tmp_path)] == [m.time_ns for m in messages]
+
+
+def test_a_dropped_kitti_scan_leaves_the_later_stamps_in_place(tmp_path):
+    (folder := tmp_path / "velodyne_points/data").mkdir(parents=True)
+    for frame in (0, 2):
+        (folder / f"{frame:010d}.bin").touch()
+    lines = ["1970-01-01 00:00:10.0", "", "1970-01-01 00:00:12.5", "1970-01-01 00:00:13.0"]
+    (folder.parent / "timestamps.txt").write_text("\r\n".join(lines))
+    assert [message.time_ns / 1e9 for message in everything_in(tmp_path)] == [10, 12.5]
+
+
+@pytest.mark.parametrize("text", ["1700000000000", "-1", "0,5", "nan"])
+def test_a_time_that_ros_cannot_hold_is_named(tmp_path, text):
+    (tmp_path / "velodyne").mkdir()
+    (tmp_path / "times.txt").write_text(text)
+    with pytest.raises(InputError, match=r"times\.txt, line 1"):
+        open_source(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "offset"), [("bz2", 139522), ("bz2", 27904), ("lz4", 36932)])
+def test_a_damaged_ros1_bag_is_named(data, tmp_path, name, offset):
+    content = bytearray((data / f"bags/ros1/turtlesim_{name}.bag").read_bytes())
+    content[offset : offset + 512] = bytes(512)
+    (tmp_path / "damaged.bag").write_bytes(content)
+    with pytest.raises(InputError, match=r"damaged\.bag"):
+        everything_in(tmp_path / "damaged.bag")

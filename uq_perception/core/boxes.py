@@ -38,12 +38,16 @@ def iou_3d(a: Tensor, b: Tensor) -> Tensor:
 
 def iou_matrix(a: Tensor, b: Tensor) -> Tensor:
     """The IoU of every box of a with every box of b: (len(a), len(b))."""
-    if a.shape[-1] == 4 or not a.is_cpu:
+    if a.shape[-1] == 4:
         return iou(a[:, None], b[None])
-    # Rotated overlap is dear on a CPU, and most pairs are too far apart to touch.
+    rows, columns = within_reach(a, b).nonzero(as_tuple=True)
+    return a.new_zeros(len(a), len(b)).index_put_((rows, columns), iou(a[rows], b[columns]))
+
+
+def within_reach(a: Tensor, b: Tensor) -> Tensor:
+    """Which lidar boxes might touch, since rotated overlap is too dear for all pairs."""
     reach = (a[:, 3:5].norm(dim=1)[:, None] + b[:, 3:5].norm(dim=1)) / 2
-    rows, columns = ((a[:, None, :2] - b[:, :2]).norm(dim=2) < reach).nonzero(as_tuple=True)
-    return torch.zeros_like(reach).index_put_((rows, columns), iou(a[rows], b[columns]))
+    return torch.hypot(a[:, :1] - b[:, 0], a[:, 1:2] - b[:, 1]) < reach
 
 
 def footprint(box: Tensor) -> Tensor:

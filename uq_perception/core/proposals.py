@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from uq_perception.core.boxes import iou_matrix
+from uq_perception.core.boxes import iou, iou_matrix, within_reach
 
 _PADDED_NMS_ROUNDS = 16
 
@@ -19,6 +19,7 @@ class Limits:
     proposals: int = 2048
     boxes: int = 256
     candidates: int = 64
+    neighbours: int = 128
     box_point_pairs: int = 2**21
     padded: bool = False
 
@@ -82,22 +83,34 @@ def best_rows(score: Tensor, floor: float, limits: Limits) -> Rows:
 
 def by_overlap(proposals: Proposals, threshold: float, limits: Limits) -> Candidates:
     """Suppress within each class; a box's candidates are all of its class that overlap it."""
-    overlap = iou_matrix(proposals.box, proposals.box)
+    overlap, crowded = _overlaps(proposals, limits)
     rivals = (overlap > threshold) & (proposals.label[:, None] == proposals.label)
-    boxes = _suppress(rivals, proposals, limits)
+    boxes = _suppress(rivals, crowded, proposals, limits)
     return _candidates(boxes, rivals[boxes.index], overlap, proposals, limits)
 
 
 def by_suppression(proposals: Proposals, threshold: float, limits: Limits) -> Candidates:
     """Suppress across classes; a box's candidates are the proposals that it removed."""
-    overlap = iou_matrix(proposals.box, proposals.box)
+    overlap, crowded = _overlaps(proposals, limits)
     rivals = overlap > threshold
-    boxes = _suppress(rivals, proposals, limits)
+    boxes = _suppress(rivals, crowded, proposals, limits)
     claims = rivals[boxes.index] & boxes.valid[:, None]
     return _candidates(boxes, claims & (claims.cumsum(0) == 1), overlap, proposals, limits)
 
 
-def _suppress(rivals: Tensor, proposals: Proposals, limits: Limits) -> Rows:
+def _overlaps(proposals: Proposals, limits: Limits) -> tuple[Tensor, Tensor | bool]:
+    """The IoU of each pair of proposals, and whether one had too many neighbours to check."""
+    box, valid = proposals.box, proposals.rows.valid
+    if box.shape[1] == 4 or not limits.padded:
+        return iou_matrix(box, box), False
+    near = true_rows(
+        within_reach(box, box) & valid & valid[:, None], limits.neighbours, padded=True
+    )
+    overlap = iou(box[:, None], box[near.index]) * near.valid
+    return box.new_zeros(len(box), len(box)).scatter_(1, near.index, overlap), near.capped
+
+
+def _suppress(rivals: Tensor, crowded: Tensor | bool, proposals: Proposals, limits: Limits) -> Rows:
     """Greedy NMS as a fixed point: a box stays unless a better rival stays."""
     outranks = rivals.triu(1)
     keep = before = proposals.rows.valid
@@ -106,7 +119,7 @@ def _suppress(rivals: Tensor, proposals: Proposals, limits: Limits) -> Rows:
         if not limits.padded and torch.equal(before, keep):
             break
     kept = true_rows(keep, limits.boxes, limits.padded)
-    return Rows(kept.index, kept.valid, kept.capped | (before != keep).any())
+    return Rows(kept.index, kept.valid, kept.capped | crowded | (before != keep).any())
 
 
 def _candidates(

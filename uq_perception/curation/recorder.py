@@ -52,7 +52,7 @@ class Recorder:
     def add(self, message: Message) -> list[Clip]:
         """Take any input or result message, and return the clips that it completes."""
         if message.topic == TF_STATIC:
-            self._latch(message.data, message)
+            self._latch(frozenset(t.child_frame_id for t in message.decode().transforms), message)
             return []
         header, clips = None, []
         if message.topic in TASK_OF:

@@ -1,5 +1,6 @@
 """Reading bags of any kind, and writing rosbag2 folders in MCAP."""
 
+import heapq
 import shutil
 import tempfile
 from collections import Counter
@@ -73,9 +74,8 @@ class Bag:
         self.topics = [Topic(name, kind, count) for (name, kind), count in sorted(counts.items())]
 
     def messages(self, names: Collection[str]) -> Iterator[Message]:
-        for file in self._files:
-            for message in file.messages(names):
-                yield _decompressed(message) if self._messages_compressed else message
+        for message in _in_order(self._files, names):
+            yield _decompressed(message) if self._messages_compressed else message
 
     def _open(self, file: Path) -> Source:
         if not file.is_file():
@@ -109,6 +109,24 @@ def write_bag(path: Path) -> Iterator[Callable[[Message], None]]:
 
     with writer:
         yield write
+
+
+def _in_order(files: list[Source], names: Collection[str]) -> Iterator[Message]:
+    """Merges files that overlap in time, and opens each of a long split bag only when it is due."""
+    firsts = (next(file.messages(names), None) for file in files)
+    due = [(first.time_ns, number) for number, first in enumerate(firsts) if first]
+    heapq.heapify(due)
+    reading: dict[int, tuple[Message, Iterator[Message]]] = {}
+    while due:
+        _, number = heapq.heappop(due)
+        if number not in reading:
+            rest = files[number].messages(names)
+            reading[number] = next(rest), rest
+        message, rest = reading.pop(number)
+        yield message
+        if following := next(rest, None):
+            reading[number] = following, rest
+            heapq.heappush(due, (following.time_ns, number))
 
 
 def _decompressed(message: Message) -> Message:

@@ -27,7 +27,7 @@ SECOND = 10**9
 @dataclass(frozen=True)
 class Message:
     """time_ns: when it arrived, which need not be on the clock of its header. data: CDR.
-    file: where a data set keeps it, for error messages.
+    file: where a data set keeps it, for error messages. fault: why that file gave no data.
     """
 
     topic: str
@@ -35,8 +35,11 @@ class Message:
     time_ns: int
     data: bytes
     file: str = field(default="", compare=False)
+    fault: str = ""
 
     def decode(self) -> Any:
+        if self.fault:
+            raise InputError(self.fault)
         try:
             return typestore().deserialize_cdr(self.data, self.type)
         except (SerdeError, IndexError) as error:

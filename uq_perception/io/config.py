@@ -33,6 +33,9 @@ def read_settings(path: Path | None) -> Settings:
     if path is None:
         return Settings()
     content = read_yaml(path)
-    if isinstance(for_all_nodes := content.pop("/**", None), dict):
-        content |= for_all_nodes.get("ros__parameters") or {}
+    if isinstance(for_all_nodes := content.get("/**"), dict):
+        if not isinstance(parameters := for_all_nodes.get("ros__parameters") or {}, dict):
+            raise InputError(f"{path}: expected names and values under ros__parameters")
+        for_all_nodes.pop("ros__parameters", None)
+        content |= parameters
     return Settings().updated(content, str(path))

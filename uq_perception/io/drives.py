@@ -1,9 +1,11 @@
 """Folders of images and scans, KITTI's two layouts, and videos, as sources of messages."""
 
 import heapq
+import logging
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -31,7 +33,6 @@ from uq_perception.io.files import (
     IMAGE_SUFFIXES,
     SCAN_SUFFIXES,
     list_files,
-    numbers,
     read_cloud,
     read_rows,
 )
@@ -43,6 +44,8 @@ VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm")
 _IMAGES, _INFO, _POINTS = "/camera/image/compressed", "/camera/camera_info", "/lidar/points"
 _CAMERA, _LIDAR = "camera", "lidar"
 _PERIOD = SECOND // 10  # for files without stamps, which start at one second
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -78,18 +81,21 @@ class FileDrive:
         )
 
     def _mounting(self) -> Iterator[Message]:
-        if self._calibrated and (rig := self._calibrated[0].rig):
+        for _, rig in islice(self._rigs(), 1):
             start = min(shot.stamp_ns for shot in self._images + self._scans)
-            yield encode(TF_STATIC, start, mounting_message(rig(), Header(start, _LIDAR), _CAMERA))
+            yield encode(TF_STATIC, start, mounting_message(rig, Header(start, _LIDAR), _CAMERA))
 
     def _infos(self) -> Iterator[Message]:
+        for stamp_ns, rig in self._rigs():
+            yield encode(_INFO, stamp_ns, camera_info_message(rig, Header(stamp_ns, _CAMERA)))
+
+    def _rigs(self) -> Iterator[tuple[int, Rig]]:
         for shot in self._images:
-            if shot.rig:
-                yield encode(
-                    _INFO,
-                    shot.stamp_ns,
-                    camera_info_message(shot.rig(), Header(shot.stamp_ns, _CAMERA)),
-                )
+            try:
+                if shot.rig:
+                    yield shot.stamp_ns, shot.rig()
+            except InputError as error:  # no pipeline needs it, so the drive goes on
+                log.warning("No camera info for one frame: %s", error)
 
 
 class Video:
@@ -145,10 +151,7 @@ def _kitti_object(path: Path, root: Path) -> FileDrive:
     names = sorted({file.stem for file in images + scans}, key=lambda name: name.zfill(20))
     stamp = {name: SECOND + number * _PERIOD for number, name in enumerate(names)}.__getitem__
     if (times := root / "times.txt").exists():
-        seconds = [
-            numbers(cells[:1], f"{times}, line {line}")[0] for line, cells in read_rows(times)
-        ]
-        stamp = partial(_nth_stamp, times, [round(value * SECOND) for value in seconds])
+        stamp = partial(_stamp_of, times, _read_stamps(times, _from_seconds))
 
     def rig(image: Path) -> Callable[[], Rig] | None:
         file = root / "calib" / f"{image.stem}.txt"
@@ -164,14 +167,12 @@ def _kitti_object(path: Path, root: Path) -> FileDrive:
 def _kitti_raw(path: Path, drive: Path) -> FileDrive:
     def stamped(folder: Path, suffixes: Collection[str]) -> list[tuple[Path, int]]:
         if not (files := list_files(folder / "data", suffixes)):
+            if list_files(folder / "data", [".txt"]):
+                raise InputError(f"{folder}: holds scans as text; take the drive's synced version")
             return []
         times = folder / "timestamps.txt"
-        try:
-            stamps = np.array(["T".join(cells) for _, cells in read_rows(times)], "datetime64[ns]")
-        except ValueError as error:
-            raise InputError(f"{times}: {error}") from error
-        listed = stamps.astype(np.int64).tolist()
-        return [(file, _nth_stamp(times, listed, file.stem)) for file in files]
+        stamps = _read_stamps(times, _from_date)
+        return [(file, _stamp_of(times, stamps, file.stem)) for file in files]
 
     images, rig = stamped(drive / "image_02", IMAGE_SUFFIXES), None
     day = drive.resolve().parent
@@ -188,9 +189,30 @@ def _kitti_raw(path: Path, drive: Path) -> FileDrive:
     )
 
 
-def _nth_stamp(table: Path, stamps: list[int], frame: str) -> int:
-    if not frame.isdecimal() or int(frame) >= len(stamps):
-        raise InputError(f"{table}: has {len(stamps)} times, and none for frame {frame}")
+def _read_stamps(path: Path, parse: Callable[[list[str]], int]) -> dict[int, int]:
+    """By frame, which is the line's number from 0: KITTI leaves a dropped frame's line empty."""
+    stamps = {}
+    for line, cells in read_rows(path):
+        try:
+            stamps[line - 1] = parse(cells)
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"{path}, line {line}: {error}") from error
+        if not 0 <= stamps[line - 1] < 2**31 * SECOND:
+            raise InputError(f"{path}, line {line}: a ROS time is from 0 to 2^31 seconds")
+    return stamps
+
+
+def _from_seconds(cells: list[str]) -> int:
+    return round(float(" ".join(cells)) * SECOND)
+
+
+def _from_date(cells: list[str]) -> int:
+    return int(np.datetime64("T".join(cells), "ns").astype(np.int64))
+
+
+def _stamp_of(table: Path, stamps: dict[int, int], frame: str) -> int:
+    if not frame.isdecimal() or int(frame) not in stamps:
+        raise InputError(f"{table}: no time for frame {frame}; line 1 is for frame 0")
     return stamps[int(frame)]
 
 
@@ -204,5 +226,8 @@ def _image(shot: _Shot) -> Message:
 
 
 def _scan(shot: _Shot) -> Message:
-    cloud = Cloud(read_cloud(shot.path).points, Header(shot.stamp_ns, _LIDAR))
+    try:
+        cloud = Cloud(read_cloud(shot.path).points, Header(shot.stamp_ns, _LIDAR))
+    except InputError as error:  # to be rejected and counted, like a bad message in a bag
+        return Message(_POINTS, POINT_CLOUD, shot.stamp_ns, b"", fault=str(error))
     return encode(_POINTS, shot.stamp_ns, cloud_message(cloud))

@@ -36,7 +36,10 @@ def output_folder(
     try:
         yield staging
     except BaseException:
-        shutil.rmtree(holder if existed else path)
+        shutil.rmtree(holder)
+        if not existed:
+            with suppress(OSError):  # something else has been put there since
+                path.rmdir()
         raise
     _move_in(staging, path, earlier, replaceable=overwrite is not None)
     shutil.rmtree(holder)

@@ -33,6 +33,16 @@ _MCAP_ERRORS = (
     OverflowError,
     MemoryError,
 )
+# Damage shows as its decompressors' errors and failed assertions, too.
+_ROS1_ERRORS = (
+    rosbag1.ReaderError,
+    AssertionError,
+    RuntimeError,
+    OSError,
+    ValueError,
+    KeyError,
+    struct.error,
+)
 
 log = logging.getLogger(__name__)
 
@@ -144,7 +154,7 @@ class Ros1File:
         try:
             with rosbag1.Reader(self.path) as reader:
                 yield reader
-        except (rosbag1.ReaderError, UnicodeDecodeError) as error:
+        except _ROS1_ERRORS as error:
             raise InputError(f"{self.path}: not a readable ROS 1 bag: {error}") from error
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from uq_perception.core.errors import InputError
 from uq_perception.core.progress import progress
 from uq_perception.io.bags import write_bag
 from uq_perception.io.source import Source
@@ -14,6 +15,8 @@ def convert(source: Source, folder: Path) -> int:
     folder.rmdir()  # the writer insists on making it
     with write_bag(folder) as write:
         for message in progress(messages, "Converting", sum(t.messages for t in source.topics)):
+            if message.fault:
+                raise InputError(message.fault)
             write(message)
             written += 1
     return written

@@ -69,7 +69,7 @@ class DriveLog:
         self.summary.rejected += 1
         if not self.summary.first_rejection:
             where = message.file or f"{message.topic} at {message.time_ns / SECOND:.3f} s"
-            self.summary.first_rejection = f"{where}: {error}"
+            self.summary.first_rejection = message.fault or f"{where}: {error}"
 
     def _add_line(self, moment: Moment, message: Message) -> None:
         found = results.read_detections(message)

@@ -24,20 +24,23 @@ def replay(playback: Playback, folder: Path, settings: Settings) -> Summary:
         for task, pipeline in scene.pipelines.items():
             drive.summary.runtimes[task] = pipeline.runtime.name
             drive.summary.calibration[task] = pipeline.model.calibration
-        for message in progress(_frames(playback, recorder), "Replaying", playback.frames):
+        for message in progress(_frames(playback, recorder, drive), "Replaying", playback.frames):
             _process(message, scene, recorder, drive)
         recorder.flush()
         drive.summary.recorder_problem = recorder.problem
     return drive.summary
 
 
-def _frames(playback: Playback, recorder: Recorder) -> Iterator[Message]:
+def _frames(playback: Playback, recorder: Recorder, drive: DriveLog) -> Iterator[Message]:
     """The sensor messages; all others go straight to the recorder."""
     for message in playback.messages():
         if message.type in SENSOR_OF:
             yield message
-        else:
+            continue
+        try:
             recorder.add(message)
+        except InputError as error:
+            drive.reject(message, error)
 
 
 def _process(message: Message, scene: Scene, recorder: Recorder, drive: DriveLog) -> None:

@@ -72,6 +72,8 @@ class Model:
         """Names everything that the features depend on: weights, classes and processing."""
         manifest = self.manifest
         weights = [part.sha256 for part in (manifest.pretrained, manifest.weights) if part]
+        if manifest.pretrained and manifest.pretrained.config_sha256:
+            weights.append(manifest.pretrained.config_sha256)
         content = [
             manifest.family,
             weights,
@@ -95,6 +97,8 @@ class Model:
         assert source is not None
         folder = hub.fetch(source.hub_name, source.revision) if source.hub_name else self.folder
         self._verified(folder / hub.WEIGHTS, source.sha256)
+        if source.config_sha256:
+            self._verified(folder / hub.CONFIG, source.config_sha256)
         return folder
 
     def load_into(
@@ -207,7 +211,11 @@ def find_pretrained(name: str) -> tuple[Path, Pretrained, dict[str, Any]]:
         config = json.loads(read_text(folder / hub.CONFIG))
     except json.JSONDecodeError as error:
         raise InputError(f"{folder / hub.CONFIG}: {error}") from error
-    origin = {} if local else {"hub_name": name, "revision": folder.name}
+    origin = (
+        {"config_sha256": sha256(folder / hub.CONFIG)}
+        if local
+        else {"hub_name": name, "revision": folder.name}
+    )
     return folder, Pretrained(**origin, sha256=sha256(folder / hub.WEIGHTS)), config
 
 

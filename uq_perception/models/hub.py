@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
 
 from uq_perception.core.errors import InputError
 
@@ -28,9 +29,14 @@ def load_pretrained(architecture: str, folder: Path) -> Any:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    model, report = getattr(transformers, architecture).from_pretrained(
-        folder, use_safetensors=True, local_files_only=True, output_loading_info=True
-    )
+    try:
+        model, report = getattr(transformers, architecture).from_pretrained(
+            folder, use_safetensors=True, local_files_only=True, output_loading_info=True
+        )
+    except SafetensorError as error:
+        raise InputError(f"{folder / WEIGHTS}: damaged: {error}") from error
+    except (RuntimeError, ValueError, TypeError) as error:
+        raise InputError(f"{folder}: {CONFIG} does not match its network in {WEIGHTS}") from error
     if report["missing_keys"]:
         raise InputError(f"{folder / WEIGHTS}: no weights for {min(report['missing_keys'])}")
     return model.float()

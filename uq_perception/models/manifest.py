@@ -34,6 +34,7 @@ class Pretrained(_Part):
     hub_name: str | None = None
     revision: str | None = None
     sha256: str
+    config_sha256: str | None = None  # on the hub, the revision fixes it
 
 
 class Frames(_Part):

@@ -29,6 +29,8 @@ class DeviceStep:
     def __init__(self, step: Step, device: torch.device, capture: bool = True) -> None:
         self._step, self._device = step, device
         self._capturing = capture and device.type == "cuda"
+        # The graphs can share memory, since each one's results are read before another runs.
+        self._pool = torch.cuda.graph_pool_handle() if self._capturing else None
         self._graph_for = lru_cache(_GRAPHS_KEPT)(self._capture)
 
     @torch.inference_mode()
@@ -50,6 +52,6 @@ class DeviceStep:
                 self._step(source)
         stream.synchronize()
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, self._pool, stream=stream, capture_error_mode="thread_local"):
             results = self._step(source)
         return _Graph(graph, source, results)

@@ -123,7 +123,7 @@ def _tree(rng: Generator) -> Mesh:
     green = rng.uniform([0.06, 0.12, 0.02], [0.13, 0.2, 0.05])
     centres = rng.normal([0, 0, 5], [0.9, 0.9, 0.8], (22, 3))
     crown = [blob(centre, rng.uniform(0.45, 1.0, 3), green, Surface.FOLIAGE) for centre in centres]
-    return join([tube([[0, 0, 0], [0, 0, 4.5]], [0.2, 0.13], (0.1, 0.07, 0.05)), *crown])
+    return join([tube([[0, 0, 0.0], [0, 0, 4.5]], [0.2, 0.13], (0.1, 0.07, 0.05)), *crown])
 
 
 def _traffic(rng: Generator, end: float) -> Iterator[_Actor]:
