@@ -41,7 +41,8 @@ class Message:
         if self.fault:
             raise InputError(self.fault)
         try:
-            return typestore().deserialize_cdr(self.data, self.type)
+            # A view, since slicing bytes would copy a whole image just to read its header.
+            return typestore().deserialize_cdr(memoryview(self.data), self.type)
         except (SerdeError, IndexError) as error:
             raise InputError(f"not a valid {self.type}") from error
 

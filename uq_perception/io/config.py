@@ -34,8 +34,7 @@ def read_settings(path: Path | None) -> Settings:
         return Settings()
     content = read_yaml(path)
     if isinstance(for_all_nodes := content.get("/**"), dict):
-        if not isinstance(parameters := for_all_nodes.get("ros__parameters") or {}, dict):
+        if not isinstance(parameters := for_all_nodes.pop("ros__parameters", None) or {}, dict):
             raise InputError(f"{path}: expected names and values under ros__parameters")
-        for_all_nodes.pop("ros__parameters", None)
         content |= parameters
     return Settings().updated(content, str(path))

@@ -60,12 +60,12 @@ class FileDrive:
 
     def __init__(self, path: Path, images: list[_Shot], scans: list[_Shot]) -> None:
         self.path, self._images, self._scans = path, images, scans
-        self._calibrated = [shot for shot in images if shot.rig]
+        calibrated = sum(shot.rig is not None for shot in images)
         topics = [
             Topic(_IMAGES, COMPRESSED_IMAGE, len(images)),
-            Topic(_INFO, CAMERA_INFO, len(self._calibrated)),
+            Topic(_INFO, CAMERA_INFO, calibrated),
             Topic(_POINTS, POINT_CLOUD, len(scans)),
-            Topic(TF_STATIC, TRANSFORMS, len(self._calibrated[:1])),
+            Topic(TF_STATIC, TRANSFORMS, min(calibrated, 1)),
         ]
         self.topics = [topic for topic in topics if topic.messages]
 

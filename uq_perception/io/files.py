@@ -52,9 +52,8 @@ def read_table(path: Path, required: Collection[str]) -> list[dict[str, str]]:
         reader = csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True)
         rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
         headers = ([name.lower() for name in row] for row in rows)
-        if (
-            header := next((names for names in headers if set(required) <= set(names)), None)
-        ) is None:
+        header = next((names for names in headers if set(required) <= set(names)), None)
+        if header is None:
             continue
         table = []
         for cells in rows:

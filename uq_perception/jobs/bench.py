@@ -23,13 +23,13 @@ _WARM_UP = 3
 
 def bench(playback: Playback, settings: Settings, runs: int) -> dict[str, dict[str, Any]]:
     scene, messages = Scene(settings, playback.tasks), list(playback.messages())
-    results = {}
+    results: dict[str, dict[str, Any]] = {}
     for task in scene.pipelines:
         frames = [m for m in messages if SENSOR_OF.get(m.type) == SENSOR_FOR[task]]
         results[task] = _bench_pipeline(
             scene, task, [frames[n % len(frames)] for n in range(_WARM_UP + runs)]
         )
-    return dict(results.items())
+    return results
 
 
 def _bench_pipeline(scene: Scene, task: Task, messages: list[Message]) -> dict[str, Any]:

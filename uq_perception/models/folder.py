@@ -148,8 +148,6 @@ class Model:
         write_yaml(self.folder / MANIFEST, self.manifest.model_dump(exclude_none=True))
 
     def _predictor(self, stored: StoredPredictor, features: int) -> Predictor:
-        if stored.trees is None:
-            return Predictor(stored.baseline, None)
         trees = xgboost.Booster({"nthread": 1}, model_file=self.file(stored.trees))
         if trees.num_features() != features:
             raise self.refusal("its meta models were fitted on other features")
@@ -237,8 +235,7 @@ def store_meta_model(meta: MetaModel, folder: Path) -> StoredMetaModel:
 
 
 def _store_predictor(predictor: Predictor, path: Path) -> StoredPredictor:
-    if predictor.trees is None:
-        return StoredPredictor(baseline=predictor.baseline)
+    assert predictor.trees is not None  # only evaluate fits without features, and stores nothing
     predictor.trees.save_model(path)
     return StoredPredictor(
         baseline=predictor.baseline, trees=File(name=path.name, sha256=sha256(path))

@@ -59,7 +59,7 @@ class Processing(_Part):
 
 class StoredPredictor(_Part):
     baseline: Baseline
-    trees: File | None = None
+    trees: File
 
 
 class StoredMetaModel(_Part):

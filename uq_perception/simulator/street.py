@@ -108,9 +108,9 @@ def _roadside(rng: Generator, side: int, end: float) -> Iterator[Thing]:
     for x in _spots(rng, end, 12, 30):
         yield Thing(_tree(rng).placed([x, side * 8.6, 0]), CLASSES.index("tree"))
     for x in _spots(rng, end, 15, 35):
-        y, height = side * (KERB + 0.3), float(rng.choice([2.9, 6.5]))
+        y, height = side * (KERB + 0.3), rng.choice([2.9, 6.5])
         yield Thing(
-            tube(np.array([[x, y, 0], [x, y, height]]), 0.06, (0.3, 0.31, 0.32)),
+            tube([[x, y, 0], [x, y, height]], 0.06, (0.3, 0.31, 0.32)),
             CLASSES.index("pole"),
         )
         if height < 3:
