@@ -5,9 +5,11 @@ import pytest
 import torch
 from hypothesis import settings
 
-from support import SHARED
+from support import EXACT, SHARED
 from uq_perception.cli.main import main
+from uq_perception.io.files import read_cloud, read_frame
 from uq_perception.jobs.simulate import simulate
+from uq_perception.pipelines.scene import Scene
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
@@ -18,6 +20,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["UQP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    if not torch.cuda.is_available():  # a GPU without its driver would be an error in every test
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +37,19 @@ def drive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drive")
     simulate(folder, frames=6, rate=5.0)
     return folder
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    """The default pipelines in FP32 on the CPU."""
+    return Scene(EXACT).pipelines
+
+
+@pytest.fixture(scope="session")
+def inputs(drive):
+    frame = read_frame(drive / "training/image_2/000005.png")
+    cloud = read_cloud(drive / "training/velodyne/000005.bin")
+    return {"camera": frame, "lidar": cloud, "segmenter": frame}
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 from shapely import affinity, box
 
+from uq_perception.core.settings import Settings
 from uq_perception.core.types import Detections, Header
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("UQP_SHARED", REPOSITORY.parent / "shared"))
+EXACT = Settings().updated({"runtime": {"name": "torch", "device": "cpu", "precision": "fp32"}}, "")
 
 
 def outline(lidar_box):

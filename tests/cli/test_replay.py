@@ -205,3 +205,26 @@ def test_a_checkpoint_that_does_not_fit_together_gets_one_line(
         "replay", drive, "--out", tmp_path / "out", "--camera", folder, status=2
     ).err.splitlines()
     assert line.startswith(f"error: {folder}")
+
+
+def test_replay_in_batches_gives_the_same_boxes_in_the_same_order(uqp, drive, tiny_detr, tmp_path):
+    for batch in (1, 4):
+        (config := tmp_path / "settings.yaml").write_text(
+            f"runtime: {{batch: {batch}, precision: fp32}}"
+        )
+        options = ("--only", "camera,lidar", "--camera", tiny_detr, "--config", config)
+        uqp("replay", drive, "--out", tmp_path / str(batch), "--runtime", "torch", *options)
+    for alone, batched in zip(read_lines(tmp_path / "1"), read_lines(tmp_path / "4"), strict=True):
+        scores = [[found["score"] for found in line.pop("detections")] for line in (alone, batched)]
+        assert alone == batched
+        assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+
+
+def test_a_full_disk_in_the_writer_ends_the_replay_in_one_line(uqp, drive, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("uq_perception.jobs.drive_log.DriveLog.add", full)
+    run = uqp("replay", drive, "--out", tmp_path / "out", "--only", "lidar", status=1)
+    assert run.err.splitlines()[-1].endswith("No space left on device")
+    assert not (tmp_path / "out").exists()

@@ -23,7 +23,8 @@ lidar_boxes = st.tuples(place, place, place, size, size, size, yaw)
 @example((0, 0, 0, 2, 2, 1, 0), (2, 0, 0, 2, 2, 1, 0))
 def test_rotated_iou_agrees_with_shapely(a, b):
     first, second = torch.tensor([a, b], dtype=torch.float32).split(1)
-    found = float(iou_matrix(first, second)), float(iou_3d(first, second))
+    from_above = iou_matrix(first, second)[0]
+    found = float(from_above), float(iou_3d(first, second, from_above))
     assert found == pytest.approx(shapely_ious(a, b), abs=1e-4)
 
 

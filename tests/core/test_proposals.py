@@ -2,9 +2,20 @@ from dataclasses import replace
 
 import pytest
 import torch
-from torchvision.ops import batched_nms, nms
+from torchvision.ops import batched_nms, box_iou, nms
 
-from uq_perception.core.proposals import Limits, Proposals, best_rows, by_overlap, by_suppression
+from uq_perception.core import proposals as module
+from uq_perception.core.proposals import Limits, Proposals, best_rows, suppress
+
+
+def by_overlap(proposals, threshold, limits):
+    survivors = suppress(proposals, threshold, limits, by_class=True)
+    return module.by_overlap(proposals, survivors, limits)
+
+
+def by_suppression(proposals, threshold, limits):
+    survivors = suppress(proposals, threshold, limits, by_class=False)
+    return module.by_suppression(proposals, survivors, limits)
 
 
 def propose(boxes, limits, scores=None):
@@ -41,7 +52,9 @@ def test_each_proposal_is_a_candidate_of_exactly_one_suppressor():
 
 
 @pytest.mark.parametrize("padded", [False, True])
-@pytest.mark.parametrize("limit", [{"proposals": 20}, {"boxes": 3}, {"candidates": 1}])
+@pytest.mark.parametrize(
+    "limit", [{"proposals": 20}, {"proposal_pairs": 50}, {"boxes": 3}, {"candidates": 1}]
+)
 def test_a_limit_that_is_hit_is_reported(limit, padded):
     limits = replace(Limits(padded=padded), **limit)
     assert by_overlap(propose(crowd(), limits), 0.4, limits).capped
@@ -57,6 +70,14 @@ def test_a_chain_too_long_for_the_padded_rounds_is_reported_and_exact_when_trimm
     assert trimmed.boxes.index.tolist() == list(range(0, 60, 2))
 
 
-def test_too_many_lidar_neighbours_are_reported():
-    boxes, limits = torch.ones(20, 7), Limits(padded=True, neighbours=8)
-    assert by_suppression(propose(boxes, limits), 0.1, limits).capped
+@pytest.mark.parametrize("padded", [False, True])
+def test_a_boxs_candidates_are_all_of_its_class_that_overlap_it(padded):
+    limits = Limits(padded=padded)
+    proposals = propose(crowd(), limits)
+    found = by_overlap(proposals, 0.4, limits)
+    overlap = box_iou(proposals.box, proposals.box) * proposals.rows.valid
+    for row, box in enumerate(found.boxes.index[found.boxes.valid]):
+        (members,) = torch.where((overlap[box] > 0.4) & (proposals.label == proposals.label[box]))
+        assert found.index[row, found.valid[row]].tolist() == members.tolist()
+        torch.testing.assert_close(found.iou[row, found.valid[row]], overlap[box, members])
+    assert not found.valid[~found.boxes.valid].any()

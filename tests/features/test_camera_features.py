@@ -5,7 +5,7 @@ from torch.nn import functional
 from torchvision.ops import box_convert, box_iou, generalized_box_iou_loss
 
 from support import plain_spread
-from uq_perception.core.proposals import Limits, by_overlap
+from uq_perception.core.proposals import Limits, by_overlap, suppress
 from uq_perception.features import gradients, metadetect
 from uq_perception.models import detr
 
@@ -13,12 +13,12 @@ from uq_perception.models import detr
 @pytest.fixture(scope="module")
 def frame(tiny_detr):
     """DETR's real head in float64, on queries that come in clusters, as duplicates do."""
-    head = detr.build_network(tiny_detr, 4096, "").head.double()
+    head = detr.build_network(tiny_detr, 4096).head.double()
     torch.manual_seed(0)
     queries = (torch.randn(8, 1, 32) + 0.06 * torch.randn(8, 5, 32)).flatten(0, 1).double() / 3
     outputs = head(torch.cat([queries, torch.randn(4, 32).double()]))
     proposals = detr.propose(outputs, 0.01, Limits())
-    candidates = by_overlap(proposals, 0.5, Limits())
+    candidates = by_overlap(proposals, suppress(proposals, 0.5, Limits(), by_class=True), Limits())
     assert {1, 5} <= set(candidates.valid.sum(1).tolist())
     return head, outputs, proposals, candidates
 

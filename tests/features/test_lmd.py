@@ -4,7 +4,7 @@ import shapely
 import torch
 
 from support import outline, plain_spread, shapely_ious
-from uq_perception.core.proposals import Limits, Proposals, best_rows, by_suppression
+from uq_perception.core.proposals import Limits, Proposals, best_rows, by_suppression, suppress
 from uq_perception.features import lmd
 
 
@@ -52,7 +52,7 @@ def test_all_90_features_agree_with_a_plain_loop(padded):
     proposals = Proposals(
         *(torch.from_numpy(c)[rows.index] for c in (boxes, scores, classes)), rows
     )
-    candidates = by_suppression(proposals, 0.1, limits)
+    candidates = by_suppression(proposals, suppress(proposals, 0.1, limits, by_class=False), limits)
     table, capped = lmd.lmd_features(
         proposals, candidates, torch.from_numpy(points), torch.from_numpy(valid), limits
     )

@@ -3,42 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from uq_perception.core.boxes import iou_matrix
 from uq_perception.core.errors import InferenceError
 from uq_perception.core.matching import match
-from uq_perception.core.proposals import Limits
-from uq_perception.core.settings import Settings
 from uq_perception.core.tasks import TASKS
 from uq_perception.core.types import Cloud, Frame
 from uq_perception.io.files import read_cloud, read_frame
 from uq_perception.io.inputs import open_boxes
 from uq_perception.io.masks import open_masks, read_mask
-from uq_perception.models.folder import open_model
 from uq_perception.models.images import normalised
-from uq_perception.pipelines.scene import Scene, load_pipeline
-from uq_perception.runtimes import choose
-
-EXACT = Settings().updated(
-    {"runtime": {"name": "torch", "device": "cpu", "precision": "fp32"}}, "test"
-)
-
-
-@pytest.fixture(scope="module")
-def shipped():
-    return Scene(EXACT).pipelines
-
-
-@pytest.fixture(scope="module")
-def inputs(drive):
-    frame = read_frame(drive / "training/image_2/000005.png")
-    return {
-        "camera": frame,
-        "lidar": read_cloud(drive / "training/velodyne/000005.bin"),
-        "segmenter": frame,
-    }
 
 
 @pytest.mark.parametrize("crop", [np.s_[:, :], np.s_[:, 100:400]], ids=["wide", "portrait"])
@@ -167,50 +141,6 @@ def test_a_network_that_gives_nan_is_an_error_and_no_empty_scene(
     )
     with pytest.raises(InferenceError, match="not finite"):
         shipped[task](inputs[task])
-
-
-@pytest.mark.parametrize("task", ["camera", "lidar"])
-def test_the_fixed_shapes_of_a_gpu_give_the_same_features(shipped, inputs, monkeypatch, task):
-    _, trimmed = shipped[task].measure(inputs[task])
-    monkeypatch.setattr(shipped[task], "limits", Limits(padded=True))
-    found, padded = shipped[task].measure(inputs[task])
-    assert not found.capped
-    np.testing.assert_allclose(padded.features, trimmed.features, rtol=1e-3, atol=1e-3)
-
-
-class NoHostTensors(TorchDispatchMode):
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        on_host = [
-            t
-            for t in tree_leaves((args, kwargs))
-            if isinstance(t, torch.Tensor) and t.is_cpu and t.dim()
-        ]
-        assert not on_host, f"{operation} takes a tensor from the host"
-        return operation(*args, **kwargs or {})
-
-
-@pytest.mark.parametrize("task", TASKS)
-def test_a_frame_never_waits_for_the_device_or_copies_from_the_host(inputs, monkeypatch, task):
-    """What a CUDA graph needs. Tensors on "meta" have no values, so any wait for one raises."""
-    monkeypatch.setattr(choose, "choose_device", lambda _: torch.device("meta"))
-    pipeline = load_pipeline(open_model(task), EXACT)
-    source = torch.from_numpy(pipeline.source(inputs[task])).to("meta")
-    with torch.inference_mode(), NoHostTensors():
-        assert all(result.is_meta for result in pipeline.step(source) + pipeline.plain_step(source))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("task", TASKS)
-def test_a_gpu_agrees_with_the_cpu(shipped, inputs, task):
-    ours, reference = (
-        load_pipeline(open_model(task), Settings())(inputs[task]),
-        shipped[task](inputs[task]),
-    )
-    if task == "segmenter":
-        assert (ours.labels == reference.labels).mean() > 0.99
-    else:
-        sure = torch.tensor(reference.box[reference.confidence > 0.9])
-        assert iou_matrix(sure, torch.tensor(ours.box)).amax(1).min() > 0.9
 
 
 def test_without_calibration_decisions_go_by_the_score(shipped, inputs):

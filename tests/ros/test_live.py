@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from support import everything_in, read_json, read_lines
@@ -49,3 +52,26 @@ def test_the_live_nodes_give_what_replay_gives(uqp, request, tmp_path, case):
         for folder in (live, replayed)
     ]
     assert reasons[0] == reasons[1] != []
+
+
+def test_after_prepare_the_nodes_need_no_network_and_build_nothing(uqp, drive, tmp_path):
+    uqp("prepare", "--image-size", "1024 x 384")
+    cache = Path(os.environ["UQP_CACHE"])
+    prepared = {path: path.stat().st_mtime_ns for path in cache.rglob("*")}
+    (tmp_path / "sitecustomize.py").write_text(f"""if True:
+        import sys
+        log = open({str(tmp_path / "seen")!r}, "a", buffering=1)
+        print("watching", file=log)
+        def refuse(event, arguments):
+            if event in ("socket.getaddrinfo", "socket.gethostbyname", "socket.connect"):
+                print(event, arguments, file=log)
+                raise OSError("there is no network")
+        sys.addaudithook(refuse)
+    """)
+    os.environ["PYTHONPATH"] = str(tmp_path)
+    (live := tmp_path / "live").mkdir()
+    settings = Settings().updated({"input.image_size": "1024x384"}, "")
+    summary = play_live(plan_playback(drive, settings.input, limit=1), live, settings)
+    assert summary.frames == {"camera": 1, "lidar": 1, "segmenter": 1}
+    assert set((tmp_path / "seen").read_text().splitlines()) == {"watching"}
+    assert {path: path.stat().st_mtime_ns for path in cache.rglob("*")} == prepared

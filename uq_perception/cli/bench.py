@@ -42,7 +42,8 @@ def bench(
     for task, result in results.items():
         extra = result["full_ms"] / result["plain_ms"] - 1
         print(f"{task}: {result['runtime']}, {result['threads']} threads")
-        rows = [[stage, f"{ms:.1f}"] for stage, ms in result["stages_ms"].items()]
-        rows.append(["pipeline without uncertainty", f"{result['plain_ms']:.1f}"])
-        rows.append(["pipeline with uncertainty", f"{result['full_ms']:.1f} ({extra:+.0%})"])
-        options.print_table(["stage", "median ms"], rows)
+        rows = [[stage, f"{ms:.1f}", ""] for stage, ms in result["stages_ms"].items()]
+        for side, title, note in (("plain", "without", ""), ("full", "with", f" ({extra:+.0%})")):
+            median, p99 = result[f"{side}_ms"], result[f"{side}_p99_ms"]
+            rows.append([f"pipeline {title} uncertainty", f"{median:.1f}{note}", f"{p99:.1f}"])
+        options.print_table(["stage", "median ms", "p99 ms"], rows)

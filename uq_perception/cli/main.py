@@ -8,6 +8,7 @@ import typer
 from uq_perception.cli import (
     bench,
     convert,
+    doctor,
     evaluate,
     fit,
     inspect,
@@ -27,7 +28,7 @@ app = typer.Typer(
 )
 for command in (
     *(replay.replay, inspect.inspect, convert.convert, simulate.simulate),
-    *(fit.fit, evaluate.evaluate, train.train, prepare.prepare, bench.bench),
+    *(fit.fit, evaluate.evaluate, train.train, prepare.prepare, bench.bench, doctor.doctor),
 ):
     app.command()(command)
 
@@ -41,7 +42,6 @@ class _StandardError(logging.Handler):
 
 def run(commands: typer.Typer, arguments: list[str] | None = None, name: str | None = None) -> None:
     """Log to standard error, and end foreseen failures in one line and their exit status."""
-    keep_freed_memory()
     logger, handler = logging.getLogger("uq_perception"), _StandardError()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -58,6 +58,7 @@ def run(commands: typer.Typer, arguments: list[str] | None = None, name: str | N
 
 
 def main(arguments: list[str] | None = None) -> None:
+    keep_freed_memory()
     run(app, arguments or sys.argv[1:] or ["--help"], "uqp")
 
 

@@ -31,7 +31,12 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what an earlier run wrote there.")
 ]
 Config = Annotated[Path | None, typer.Option(help="A YAML file of settings.")]
-Runtime = Annotated[str | None, typer.Option(help="auto, tensorrt, torch or onnxruntime.")]
+Runtime = Annotated[
+    str | None, typer.Option(help="auto, tensorrt, torch, openvino or onnxruntime.")
+]
+ImageSize = Annotated[
+    str | None, typer.Option(help="The camera's WIDTHxHEIGHT, if not input.image_size.")
+]
 Only = Annotated[str, typer.Option(help="The pipelines to run.")]
 Split = Annotated[str | None, typer.Option(help="Use only this split of the data.")]
 ModelName = Annotated[str | None, typer.Option(help=_MODEL_HELP, show_default=False)]
@@ -41,10 +46,13 @@ FolderName = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def load_settings(config: Path | None, runtime: str | None, **models: str | None) -> "Settings":
+def load_settings(
+    config: Path | None, runtime: str | None, image_size: str | None = None, **models: str | None
+) -> "Settings":
     from uq_perception.io.config import read_settings
 
-    changes = {"runtime.name": runtime, **{f"{task}.model": name for task, name in models.items()}}
+    changes = {"runtime.name": runtime, "input.image_size": image_size}
+    changes |= {f"{task}.model": name for task, name in models.items()}
     return read_settings(config).updated(changes, "the command line")
 
 

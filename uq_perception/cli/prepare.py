@@ -4,11 +4,15 @@ from uq_perception.core.tasks import ALL_TASKS, parse_tasks
 
 def prepare(
     only: options.Only = ALL_TASKS,
+    image_size: options.ImageSize = None,
     config: options.Config = None,
     runtime: options.Runtime = None,
 ) -> None:
-    """Download the models and choose their runtimes, so that a launch needs no network."""
+    """Download the models, and build and check their engines, so that a launch needs no network."""
+    settings = options.load_settings(config, runtime, image_size=image_size)
+    tasks = parse_tasks(only)
     from uq_perception.pipelines.scene import Scene
 
-    scene = Scene(options.load_settings(config, runtime), parse_tasks(only))
+    scene = Scene(settings, tasks)
+    scene.warm_up()
     print(f"Ready: {', '.join(scene.pipelines)}")

@@ -29,11 +29,13 @@ def iou(a: Tensor, b: Tensor) -> Tensor:
     return _over_union(intersection(a, b), area(a), area(b))
 
 
-def iou_3d(a: Tensor, b: Tensor) -> Tensor:
+def iou_3d(a: Tensor, b: Tensor, from_above: Tensor) -> Tensor:
+    """Of lidar boxes whose bird's-eye IoU is `from_above`."""
     top = torch.minimum(a[..., 2] + a[..., 5] / 2, b[..., 2] + b[..., 5] / 2)
     bottom = torch.maximum(a[..., 2] - a[..., 5] / 2, b[..., 2] - b[..., 5] / 2)
-    shared = intersection(a, b) * (top - bottom).clamp(min=0)
-    return _over_union(shared, area(a) * a[..., 5], area(b) * b[..., 5])
+    area_a, area_b = area(a), area(b)
+    shared = (area_a + area_b) * from_above / (1 + from_above) * (top - bottom).clamp(min=0)
+    return _over_union(shared, area_a * a[..., 5], area_b * b[..., 5])
 
 
 def iou_matrix(a: Tensor, b: Tensor) -> Tensor:
@@ -45,9 +47,24 @@ def iou_matrix(a: Tensor, b: Tensor) -> Tensor:
 
 
 def within_reach(a: Tensor, b: Tensor) -> Tensor:
-    """Which lidar boxes might touch, since rotated overlap is too dear for all pairs."""
-    reach = (a[:, 3:5].norm(dim=1)[:, None] + b[:, 3:5].norm(dim=1)) / 2
-    return torch.hypot(a[:, :1] - b[:, 0], a[:, 1:2] - b[:, 1]) < reach
+    """Which boxes might touch, since the overlap is too dear for all pairs: (len(a), len(b))."""
+    (centre_a, half_a), (centre_b, half_b) = extent(a), extent(b)
+    x, y = (
+        (centre_a[axis, :, None] - centre_b[axis])
+        .abs_()
+        .sub_(half_b[axis])
+        .sub_(half_a[axis, :, None])
+        for axis in (0, 1)
+    )
+    return x.clamp_(min=y).signbit()
+
+
+def extent(box: Tensor) -> tuple[Tensor, Tensor]:
+    """The centre and the half sides of the upright rectangle around each box: (2, boxes) each."""
+    box = box.T.contiguous()
+    if len(box) == 4:
+        return (box[2:] + box[:2]) / 2, (box[2:] - box[:2]) / 2
+    return box[:2], (box[6].cos().abs() * box[3:5] + box[6].sin().abs() * box[3:5].flip(0)) / 2
 
 
 def footprint(box: Tensor) -> Tensor:
@@ -73,9 +90,10 @@ def contains(box: Tensor, xyz: Tensor) -> Tensor:
     """Whether points (..., 3) lie in lidar boxes (..., 7)."""
     x, y, z, length, width, height, yaw = box.unbind(-1)
     dx, dy, cos, sin = xyz[..., 0] - x, xyz[..., 1] - y, yaw.cos(), yaw.sin()
-    inside = (cos * dx + sin * dy).abs() <= length / 2
-    inside &= (cos * dy - sin * dx).abs() <= width / 2
-    return inside & ((xyz[..., 2] - z).abs() <= height / 2)
+    beyond = (xyz[..., 2] - z).abs_().sub_(height / 2)
+    beyond.clamp_(min=(cos * dx).addcmul_(sin, dy).abs_().sub_(length / 2))
+    beyond.clamp_(min=dy.mul_(cos).addcmul_(-sin, dx).abs_().sub_(width / 2))
+    return beyond <= 0
 
 
 def points_in_boxes(xyz: Tensor, box: Tensor) -> Tensor:
@@ -94,15 +112,19 @@ def _footprint_intersection(a: Tensor, b: Tensor) -> Tensor:
     The clamped outline bends only where an edge crosses the line of one of b's sides, so
     every pair has 20 vertices, and touching or identical boxes need no special case.
     """
-    a, b = torch.broadcast_tensors(a, b)
-    dx, dy = (a[..., :2] - b[..., :2]).unbind(-1)
-    cos, sin = b[..., 6].cos(), b[..., 6].sin()
-    centre = torch.stack([cos * dx + sin * dy, cos * dy - sin * dx], -1)
-    start = footprint(torch.cat([centre, a[..., 2:6], a[..., 6:] - b[..., 6:]], -1))
-    edge = start.roll(-1, -2) - start
-    half = b[..., None, 3:5] / 2
-    crossings = torch.cat([(half - start) / edge, (-half - start) / edge], -1)
-    steps = torch.nn.functional.pad(crossings.nan_to_num(0).clamp(0, 1).sort(-1).values, (1, 0))
-    outline = (start[..., None, :] + steps[..., None] * edge[..., None, :]).flatten(-3, -2)
-    x, y = outline.clamp(-half, half).unbind(-1)
-    return (x * y.roll(-1, -1) - y * x.roll(-1, -1)).sum(-1).abs() / 2
+    # With the pairs last, every step works on long runs of memory.
+    a, b = (box.movedim(-1, 0).contiguous() for box in torch.broadcast_tensors(a, b))
+    (dx, dy), cos, sin, turn = a[:2] - b[:2], b[6].cos(), b[6].sin(), a[6] - b[6]
+    centre = torch.stack([cos * dx + sin * dy, cos * dy - sin * dx])
+    cos, sin, half = turn.cos() / 2, turn.sin() / 2, b[3:5] / 2
+    ahead, left = torch.stack([cos, sin]) * a[3], torch.stack([-sin, cos]) * a[4]
+    start = centre + torch.stack([ahead + left, left - ahead, -ahead - left, ahead - left])
+    edge = start.roll(-1, 0) - start
+    low, high = (((side - start) / edge).nan_to_num(0).clamp(0, 1) for side in (-half, half))
+    enters, leaves = low.minimum(high), low.maximum(high)
+    middle = enters.amax(1), leaves.amin(1)
+    crossings = [enters.amin(1), torch.minimum(*middle), torch.maximum(*middle), leaves.amax(1)]
+    steps = torch.stack([torch.zeros_like(middle[0]), *crossings], 1)
+    outline = torch.addcmul(start[:, None], steps[:, :, None], edge[:, None]).flatten(0, 1)
+    x, y = outline.clamp_(-half, half).unbind(1)
+    return (x * y.roll(-1, 0) - y * x.roll(-1, 0)).sum(0).abs() / 2

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from uq_perception.core.boxes import iou, iou_matrix, within_reach
+from uq_perception.core.boxes import iou, within_reach
 
 _PADDED_NMS_ROUNDS = 16
 
@@ -19,7 +19,7 @@ class Limits:
     proposals: int = 2048
     boxes: int = 256
     candidates: int = 64
-    neighbours: int = 128
+    proposal_pairs: int = 2**16
     box_point_pairs: int = 2**21
     padded: bool = False
 
@@ -62,15 +62,32 @@ class Candidates:
         return self.valid & (self.index != self.boxes.index[:, None])
 
 
+@dataclass(frozen=True)
+class Survivors:
+    """rows: the proposals that suppression left.
+
+    better, worse, iou: (pairs,) for proposals near each other; `iou` is 0 unless they are rivals.
+    """
+
+    rows: Rows
+    better: Tensor
+    worse: Tensor
+    iou: Tensor
+
+
 def true_rows(mask: Tensor, limit: int, padded: bool) -> Rows:
     """The first `limit` true positions along the last dimension."""
-    most = mask.sum(-1).amax() if mask.numel() else mask.sum()
-    width = limit if padded else min(limit, int(most))
-    if mask.dim() == 1 and not padded:
-        index = mask.nonzero()[:width, 0]
-    else:
-        index = (~mask).byte().argsort(dim=-1, stable=True)[..., :width]
-    return Rows(index, mask.gather(-1, index), most > limit)
+    if not padded and (mask.dim() == 1 or not mask.numel()):
+        found = mask.nonzero()[:, -1].expand(*mask.shape[:-1], -1)
+        index, too_many = found[..., :limit], torch.tensor(found.shape[-1] > limit)
+        return Rows(index, torch.ones_like(index, dtype=torch.bool), too_many)
+    seen = mask.cumsum(-1, dtype=torch.int32)
+    most = seen[..., -1].amax()
+    width = min(limit, mask.shape[-1] if padded else int(most))
+    rank = torch.arange(width, dtype=torch.int32, device=mask.device).repeat(*mask.shape[:-1], 1)
+    valid = rank < seen[..., -1:]
+    # Padding is spread over the rows, because a GPU serialises writes that go to the same one.
+    return Rows(torch.searchsorted(seen, rank, right=True).where(valid, rank), valid, most > limit)
 
 
 def best_rows(score: Tensor, floor: float, limits: Limits) -> Rows:
@@ -81,58 +98,71 @@ def best_rows(score: Tensor, floor: float, limits: Limits) -> Rows:
     return Rows(index, best > floor, count > limits.proposals)
 
 
-def by_overlap(proposals: Proposals, threshold: float, limits: Limits) -> Candidates:
-    """Suppress within each class; a box's candidates are all of its class that overlap it."""
-    overlap, crowded = _overlaps(proposals, limits)
-    rivals = (overlap > threshold) & (proposals.label[:, None] == proposals.label)
-    boxes = _suppress(rivals, crowded, proposals, limits)
-    return _candidates(boxes, rivals[boxes.index], overlap, proposals, limits)
-
-
-def by_suppression(proposals: Proposals, threshold: float, limits: Limits) -> Candidates:
-    """Suppress across classes; a box's candidates are the proposals that it removed."""
-    overlap, crowded = _overlaps(proposals, limits)
-    rivals = overlap > threshold
-    boxes = _suppress(rivals, crowded, proposals, limits)
-    claims = rivals[boxes.index] & boxes.valid[:, None]
-    return _candidates(boxes, claims & (claims.cumsum(0) == 1), overlap, proposals, limits)
-
-
-def _overlaps(proposals: Proposals, limits: Limits) -> tuple[Tensor, Tensor | bool]:
-    """The IoU of each pair of proposals, and whether one had too many neighbours to check."""
-    box, valid = proposals.box, proposals.rows.valid
-    if box.shape[1] == 4 or not limits.padded:
-        return iou_matrix(box, box), False
-    near = true_rows(
-        within_reach(box, box) & valid & valid[:, None], limits.neighbours, padded=True
-    )
-    overlap = iou(box[:, None], box[near.index]) * near.valid
-    return box.new_zeros(len(box), len(box)).scatter_(1, near.index, overlap), near.capped
-
-
-def _suppress(rivals: Tensor, crowded: Tensor | bool, proposals: Proposals, limits: Limits) -> Rows:
+def suppress(
+    proposals: Proposals, threshold: float, limits: Limits, *, by_class: bool
+) -> Survivors:
     """Greedy NMS as a fixed point: a box stays unless a better rival stays."""
-    outranks = rivals.triu(1)
-    keep = before = proposals.rows.valid
+    box, real = proposals.box, proposals.rows.valid
+    near = within_reach(box, box)
+    if by_class:
+        near &= proposals.label[:, None] == proposals.label
+    if limits.padded:
+        near &= real
+    pairs = true_rows(near.triu_(1).flatten(), limits.proposal_pairs, limits.padded)
+    better, worse = pairs.index // max(len(box), 1), pairs.index % max(len(box), 1)
+    overlap = iou(box.index_select(0, better), box.index_select(0, worse))
+    overlap = overlap.where(pairs.valid & (overlap > threshold), 0)
+
+    keep = before = real
     for _ in range(_PADDED_NMS_ROUNDS if limits.padded else len(keep)):
-        before, keep = keep, proposals.rows.valid & ~(outranks & keep[:, None]).any(0)
+        against = box.new_zeros(len(box)).scatter_add_(0, worse, overlap * keep.gather(0, better))
+        before, keep = keep, real & (against == 0)
         if not limits.padded and torch.equal(before, keep):
             break
     kept = true_rows(keep, limits.boxes, limits.padded)
-    return Rows(kept.index, kept.valid, kept.capped | crowded | (before != keep).any())
+    capped = proposals.rows.capped | pairs.capped | kept.capped | (before != keep).any()
+    return Survivors(Rows(kept.index, kept.valid, capped), better, worse, overlap)
+
+
+def by_overlap(proposals: Proposals, survivors: Survivors, limits: Limits) -> Candidates:
+    """A box's candidates are all its rivals."""
+    better, worse = survivors.better, survivors.worse
+    pairs = torch.cat([better, worse]), torch.cat([worse, better]), survivors.iou.repeat(2)
+    return _candidates(proposals, survivors.rows, *pairs, limits)
+
+
+def by_suppression(proposals: Proposals, survivors: Survivors, limits: Limits) -> Candidates:
+    """A box's candidates are the proposals that it removed."""
+    boxes, better, worse = survivors.rows, survivors.better, survivors.worse
+    nobody = len(proposals.box)
+    claims = (survivors.iou > 0) & (_places(boxes, nobody).gather(0, better) < len(boxes.index))
+    first = better.new_full((nobody,), nobody)
+    first.scatter_reduce_(0, worse, better.where(claims, nobody), "amin")
+    overlap = survivors.iou * (first.gather(0, worse) == better)
+    return _candidates(proposals, boxes, better, worse, overlap, limits)
+
+
+def _places(boxes: Rows, proposals: int) -> Tensor:
+    """Each proposal's place among the boxes, or their number if it is none of them."""
+    count = len(boxes.index)
+    place = torch.arange(count, device=boxes.index.device).where(boxes.valid, count)
+    return place.new_full((proposals,), count).scatter_reduce_(0, boxes.index, place, "amin")
 
 
 def _candidates(
-    boxes: Rows, members: Tensor, overlap: Tensor, proposals: Proposals, limits: Limits
+    proposals: Proposals,
+    boxes: Rows,
+    owner: Tensor,
+    member: Tensor,
+    overlap: Tensor,
+    limits: Limits,
 ) -> Candidates:
-    # A box of no area overlaps nothing, but is still its own candidate.
-    members = members.scatter(1, boxes.index[:, None], True)
-    members = members & proposals.rows.valid & boxes.valid[:, None]
-    chosen = true_rows(members, limits.candidates, limits.padded)
-    return Candidates(
-        boxes=boxes,
-        index=chosen.index,
-        valid=chosen.valid,
-        iou=overlap[boxes.index].gather(1, chosen.index),
-        capped=proposals.rows.capped | boxes.capped | chosen.capped,
-    )
+    """From pairs of proposals: `member` speaks for `owner` where their `overlap` is not 0."""
+    count, total = len(boxes.index), len(proposals.box)
+    place = _places(boxes, total).gather(0, owner) * total + member
+    table = overlap.new_zeros((count + 1) * total).scatter_add_(0, place, overlap)
+    table = table.view(count + 1, total)[:-1]
+    table.scatter_(1, boxes.index[:, None], boxes.valid[:, None].to(table))
+    chosen = true_rows(table.bool(), limits.candidates, limits.padded)
+    shared = table.gather(1, chosen.index) * chosen.valid
+    return Candidates(boxes, chosen.index, chosen.valid, shared, boxes.capped | chosen.capped)

@@ -1,5 +1,6 @@
 """The one schema behind ROS parameters, YAML files, --config and the table in the docs."""
 
+import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal
@@ -19,14 +20,16 @@ class _Section(BaseModel):
 
 
 class RuntimeSettings(_Section):
-    name: Literal["auto", "tensorrt", "torch", "onnxruntime"] = "auto"
-    """`auto`, `tensorrt`, `torch` or `onnxruntime`."""
+    name: Literal["auto", "tensorrt", "torch", "openvino", "onnxruntime"] = "auto"
+    """`auto`, `tensorrt`, `torch`, `openvino` or `onnxruntime`."""
     device: Literal["auto", "cuda", "cpu"] = "auto"
     """`auto`, `cuda` or `cpu`."""
     precision: Literal["auto", "fp32"] = "auto"
-    """`auto` lets torch use BF16 or FP16 where the hardware has it; `fp32` forbids that."""
+    """`auto` takes BF16 or FP16 where the hardware has it and the self-check passes; or `fp32`."""
     threads: Annotated[int, Field(ge=0, le=1024)] = 0
-    """CPU threads of each process; 0 is one for each core."""
+    """CPU threads of each process; 0 is one for each core that it may use."""
+    batch: Annotated[int, Field(ge=0, le=16)] = 0
+    """Frames that replay puts through a network together; 0 is 4 on a GPU and 1 on a CPU."""
 
     @field_validator("name", "device", "precision", mode="before")
     @classmethod
@@ -41,8 +44,18 @@ class InputSettings(_Section):
     """Camera info topic, which only the recorder keeps. Empty: as for the image."""
     points: str = ""
     """Point cloud topic. Empty: nodes take `points`, and replay picks one."""
+    image_size: str = "1920x1080"
+    """The camera's size, for engines built ahead. Another one's are built at its first frame."""
     reliable: bool = False
     """Subscribe reliably. Off, the nodes hear both reliable and best-effort publishers."""
+
+    @field_validator("image_size")
+    @classmethod
+    def _width_and_height(cls, value: str) -> str:
+        match = re.fullmatch(r"\s*([1-9]\d{0,3})\s*[xX\u00d7*]\s*([1-9]\d{0,3})\s*", value)
+        if match is None:
+            raise ValueError("expected a width and a height under 10000, as in 1920x1080")
+        return f"{match[1]}x{match[2]}"
 
 
 class DetectorSettings(_Section):

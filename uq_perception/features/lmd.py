@@ -1,11 +1,13 @@
 """LidarMetaDetect (thesis, section 7.3): a box, its points, and the proposals it suppressed."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
-from uq_perception.core.boxes import contains, footprint, iou_3d
+from uq_perception.core.boxes import contains, extent, iou_3d
 from uq_perception.core.proposals import Candidates, Limits, Proposals
-from uq_perception.features.statistics import spread, spread_names
+from uq_perception.features.statistics import of_candidates, spread, spread_names
 
 VERSION = 1
 
@@ -27,8 +29,9 @@ VIEW_BOUND = frozenset(
     | {"point_share_std"}
 )
 
-_CELL, _CELLS = 0.5, 256
+_CELL, _CELLS = 0.5, 208
 _MOST_ROWS = 60  # of cells, for a box of 20 m by 20 m at any yaw
+_BUNDLE = 16
 
 
 def lmd_features(
@@ -39,8 +42,8 @@ def lmd_features(
     points: (points, 4), of which `valid` marks those in range.
     """
     box = proposals.box
-    owner, point, capped = _nearby_pairs(points, valid, proposals, limits)
-    count, *reflectance = _points_inside(_take(points, point), owner, box).unbind(1)
+    bundles = _nearby_points(points, valid, proposals, limits)
+    count, *reflectance = _points_inside(bundles, box)
 
     length, width, height = box[:, 3:6].unbind(1)
     volume, surface = (
@@ -51,67 +54,74 @@ def lmd_features(
     derived = [proposals.score, *sizes, count, count / valid.sum().clamp(min=1), *reflectance]
     quantities = torch.cat([box, torch.stack(derived, 1)], 1)
 
-    own = candidates.boxes.index
-    overlaps = torch.stack([iou_3d(box[candidates.index], box[own, None]), candidates.iou], -1)
+    own, theirs = quantities[candidates.boxes.index], of_candidates(quantities, candidates)
+    overlaps = [iou_3d(theirs[..., :7], own[:, None, :7], candidates.iou), candidates.iou]
     columns = [
-        quantities[own],
-        proposals.label[own, None],
+        own,
+        proposals.label[candidates.boxes.index, None],
         candidates.valid.sum(1, keepdim=True),
-        spread(quantities[candidates.index], candidates.valid),
-        spread(overlaps, candidates.others),
+        spread(theirs, candidates.valid),
+        spread(torch.stack(overlaps, -1), candidates.others),
     ]
-    return torch.cat(columns, 1), capped
+    return torch.cat(columns, 1), bundles.capped
 
 
-def _nearby_pairs(
-    points: Tensor, valid: Tensor, proposals: Proposals, limits: Limits
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Each proposal with each point of the grid cells that it reaches; padding has no proposal.
+@dataclass(frozen=True)
+class _Bundles:
+    """Points near each proposal, in bundles that share one, so that it is looked up only once.
 
-    With the points sorted by cell, a proposal's cells in one row of the grid are one run of them.
-    Returns the pairs' proposal rows, their point rows, and whether some pairs were left out.
+    points: (4, _BUNDLE, bundles). real: (_BUNDLE, bundles), false on padding.
+    owner: (bundles,), rising. bounds: (proposals + 1,), where each proposal's bundles start.
     """
 
+    points: Tensor
+    real: Tensor
+    owner: Tensor
+    bounds: Tensor
+    capped: Tensor
+
+
+def _nearby_points(points: Tensor, valid: Tensor, proposals: Proposals, limits: Limits) -> _Bundles:
+    """With the points sorted by cell, a proposal's cells in one row of the grid are one run."""
+
     def cell(position: Tensor) -> Tensor:
-        return (position / _CELL + _CELLS / 2).clamp(0, _CELLS - 1).int()
+        return (position / _CELL).add_(_CELLS / 2).clamp_(0, _CELLS - 1).int()
 
-    key = torch.where(valid, cell(points[:, 1]) * _CELLS + cell(points[:, 0]), _CELLS**2)
-    order = key.argsort(stable=True)
-    sizes = key.new_zeros(_CELLS**2 + 2).index_add_(0, key + 1, torch.ones_like(key))
-    first_of_cell = sizes.cumsum(0)
+    columns, device = points.T, points.device
+    column, row = cell(columns[:2])
+    key, order = column.add_(row, alpha=_CELLS).masked_fill_(~valid, _CELLS**2).sort(stable=True)
 
-    outline = footprint(proposals.box)
-    low, high = cell(outline.amin(1)), cell(outline.amax(1))
-    row = low[:, 1:] + torch.arange(_MOST_ROWS, device=points.device)
-    reached = (row <= high[:, 1:]) & proposals.rows.valid[:, None]
-    row = row.clamp(max=_CELLS - 1) * _CELLS
-    start, stop = first_of_cell[row + low[:, :1]], first_of_cell[row + high[:, :1] + 1]
-    ends = ((stop - start) * reached).flatten().cumsum(0)
+    centre, half = extent(proposals.box)
+    low, high = cell(centre - half)[..., None], cell(centre + half)[..., None]
+    rows = _MOST_ROWS if limits.padded else min(_MOST_ROWS, int((high[1] - low[1]).max()) + 1)
+    row = low[1] + torch.arange(rows, dtype=torch.int32, device=device)
+    reached = (row <= high[1]) & proposals.rows.valid[:, None]
+    edges = torch.stack([row * _CELLS + low[0], row * _CELLS + high[0] + 1]) * reached
+    start, stop = torch.searchsorted(key, edges.flatten(1))
+    lengths = (stop - start + _BUNDLE - 1) // _BUNDLE
+    firsts = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
 
-    total = limits.box_point_pairs if limits.padded else min(limits.box_point_pairs, int(ends[-1]))
-    pair = torch.arange(total, device=points.device)
-    run = torch.searchsorted(ends, pair, right=True)
-    shift = torch.nn.functional.pad(stop.flatten() - ends, (0, 1))
-    position = (pair + shift[run]).clamp(max=len(points) - 1)
-    return run // _MOST_ROWS, order[position], ends[-1] > total
-
-
-def _points_inside(points: Tensor, owner: Tensor, box: Tensor) -> Tensor:
-    """(boxes, 4): the number of points, and the max, mean and std of their reflectance."""
-    real, owner = owner < len(box), owner.clamp(max=len(box) - 1)
-    inside = real & contains(_take(box, owner), points[:, :3])
-    value = points[:, 3] * inside
-
-    def summed(term: Tensor) -> Tensor:
-        return box.new_zeros(len(box)).scatter_add_(0, owner, term)
-
-    count = summed(inside.to(value))
-    peak = box.new_zeros(len(box)).scatter_reduce_(0, owner, value, "amax")
-    mean = summed(value) / count.clamp(min=1)
-    variance = summed((value - mean[owner]).square() * inside) / count.clamp(min=1)
-    return torch.stack([count, peak, mean, variance.sqrt()], 1)
+    most = limits.box_point_pairs // _BUNDLE
+    bundle = torch.arange(most if limits.padded else min(most, int(firsts[-1])), device=device)
+    run = torch.searchsorted(firsts[1:-1], bundle, right=True)
+    first = (start - _BUNDLE * firsts[:-1]).gather(0, run) + _BUNDLE * bundle
+    position = first + torch.arange(_BUNDLE, device=device)[:, None]
+    real = position < stop.gather(0, run)
+    point = order.gather(0, position.clamp_(max=len(order) - 1).flatten())
+    taken = columns.gather(1, point.expand(4, -1)).view(4, *real.shape)
+    return _Bundles(taken, real, run // rows, firsts[::rows].clamp(max=most), firsts[-1] > most)
 
 
-def _take(table: Tensor, rows: Tensor) -> Tensor:
-    """table[rows], with each column in one piece, which is several times faster to work on."""
-    return table.T.gather(1, rows.expand(table.shape[1], -1)).T
+def _points_inside(bundles: _Bundles, box: Tensor) -> list[Tensor]:
+    """For each box the number of points, and the max, mean and std of their reflectance."""
+    owners = box.T.gather(1, bundles.owner.expand(7, -1)).T
+    inside = (contains(owners, bundles.points[:3].movedim(0, -1)) & bundles.real).to(box)
+    value = bundles.points[3] * inside
+
+    def per_box(term: Tensor, how: str = "sum") -> Tensor:
+        return torch.segment_reduce(term, how, offsets=bundles.bounds, unsafe=True, initial=0)
+
+    count, peak = per_box(inside.sum(0)), per_box(value.amax(0), "max")
+    mean = per_box(value.sum(0)) / count.clamp(min=1)
+    deviation = value.sub_(mean.gather(0, bundles.owner)).mul_(inside)
+    return [count, peak, mean, (per_box(deviation.square_().sum(0)) / count.clamp(min=1)).sqrt()]

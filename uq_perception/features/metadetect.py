@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from uq_perception.core.proposals import Candidates, Proposals
-from uq_perception.features.statistics import spread, spread_names
+from uq_perception.features.statistics import of_candidates, spread, spread_names
 
 VERSION = 1
 
@@ -42,7 +42,7 @@ def metadetect_features(
         [
             quantities[own],
             candidates.valid.sum(1, keepdim=True),
-            spread(quantities[candidates.index], candidates.valid),
+            spread(of_candidates(quantities, candidates), candidates.valid),
             (candidates.iou * runner_up).sum(1, keepdim=True),
             spread(candidates.iou[..., None], others),
             probabilities[own],

@@ -1,7 +1,7 @@
 """Serialised ROS 2 messages: the same bytes on a live topic and in a bag."""
 
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,11 @@ class Message:
     fault: str = ""
 
     def decode(self) -> Any:
+        """Done once: recorder, log and report all read the same result."""
+        return self._content
+
+    @cached_property
+    def _content(self) -> Any:
         if self.fault:
             raise InputError(self.fault)
         try:

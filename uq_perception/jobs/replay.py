@@ -1,53 +1,108 @@
-"""`uqp replay`: every frame of a drive through the pipelines and the recorder."""
+"""`uqp replay`: every frame of a drive through the pipelines and the recorder.
+
+Reading, decoding and writing each have threads of their own, around the inference in this one.
+"""
 
 import logging
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+import torch
+
+from uq_perception.core.background import in_background, read_ahead
 from uq_perception.core.errors import InputError
 from uq_perception.core.progress import progress
 from uq_perception.core.settings import Settings
+from uq_perception.core.tasks import Task
+from uq_perception.core.types import Cloud, Frame
 from uq_perception.curation.recorder import Recorder
 from uq_perception.io.codec import SENSOR_OF, Message
 from uq_perception.jobs.drive_log import RECORDED, DriveLog, Summary, drive_log
 from uq_perception.jobs.playback import Playback
-from uq_perception.pipelines.scene import Scene
+from uq_perception.pipelines.batches import in_batches
+from uq_perception.pipelines.scene import Result, Scene
+
+_MOST_CONTEXT = 1000
+_MOST_DECODERS = 4
 
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Beat:
+    """A sensor message, and the camera info and transforms that came before it."""
+
+    context: list[Message] = field(default_factory=list)
+    frame: Message | None = None
+    fault: InputError | None = None
+
+
 def replay(playback: Playback, folder: Path, settings: Settings) -> Summary:
     scene = Scene(settings, playback.tasks)
-    recorder = Recorder(settings.recorder, folder / RECORDED)
-    log.info("Replaying %s", " and ".join(topic.name for topic in playback.sensors))
     with drive_log(folder, playback.source.path, settings) as drive:
-        for task, pipeline in scene.pipelines.items():
-            drive.summary.runtimes[task] = pipeline.runtime.name
-            drive.summary.calibration[task] = pipeline.model.calibration
-        for message in progress(_frames(playback, recorder, drive), "Replaying", playback.frames):
-            _process(message, scene, recorder, drive)
-        recorder.flush()
-        drive.summary.recorder_problem = recorder.problem
+        play(playback, scene, Recorder(settings.recorder, folder / RECORDED), drive)
     return drive.summary
 
 
-def _frames(playback: Playback, recorder: Recorder, drive: DriveLog) -> Iterator[Message]:
-    """The sensor messages; all others go straight to the recorder."""
+def play(playback: Playback, scene: Scene, recorder: Recorder, drive: DriveLog) -> None:
+    log.info("Replaying %s", " and ".join(topic.name for topic in playback.sensors))
+    decoders = min(max(torch.get_num_threads() // 2, 1), _MOST_DECODERS)
+    with (
+        read_ahead(_beats(playback)) as beats,
+        in_background(partial(_decode, scene), beats, decoders) as decoded,
+        in_background(partial(_write, scene, recorder, drive), in_batches(scene, decoded)) as done,
+    ):
+        for _ in progress(filter(None, done), "Replaying", playback.frames):
+            pass
+    recorder.flush()
+    drive.summary.recorder_problem = recorder.problem
+    for task, pipeline in scene.pipelines.items():
+        drive.summary.runtimes[task] = pipeline.runtime.name
+        drive.summary.calibration[task] = pipeline.model.calibration
+
+
+def _beats(playback: Playback) -> Iterator[_Beat]:
+    beat = _Beat()
     for message in playback.messages():
         if message.type in SENSOR_OF:
-            yield message
-            continue
+            beat.frame = message
+        else:
+            beat.context.append(message)
+        if beat.frame or len(beat.context) == _MOST_CONTEXT:
+            yield beat
+            beat = _Beat()
+    yield beat
+
+
+def _decode(scene: Scene, beat: _Beat) -> tuple[_Beat, Frame | Cloud | None]:
+    try:
+        return beat, scene.decode(beat.frame) if beat.frame else None
+    except InputError as error:
+        beat.fault = error
+        return beat, None
+
+
+def _write(
+    scene: Scene, recorder: Recorder, drive: DriveLog, inferred: tuple[_Beat, dict[Task, Result]]
+) -> bool:
+    """Returns whether the beat had a frame."""
+    beat, results = inferred
+    for message in beat.context:
         try:
             recorder.add(message)
         except InputError as error:
             drive.reject(message, error)
-
-
-def _process(message: Message, scene: Scene, recorder: Recorder, drive: DriveLog) -> None:
+    if (frame := beat.frame) is None:
+        return False
     try:
-        answers = [answer for outcome in scene.process(message) for answer in outcome.messages]
-        for entry in (message, *answers):
+        if beat.fault:
+            raise beat.fault
+        answers = [m for task in results for m in scene.encode(task, results[task], frame.time_ns)]
+        for entry in (frame, *answers):
             recorder.add(entry)
             drive.add(entry)
     except InputError as error:
-        drive.reject(message, error)
+        drive.reject(frame, error)
+    return True

@@ -1,6 +1,7 @@
 """`uqp train`: our lidar network or segmentation head, as a model folder."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from uq_perception.jobs.fit import fit_ood_scale, frames_of, with_fit
 from uq_perception.models import centre_pillars, dino_segmenter
 from uq_perception.models.folder import PROCESSING, Model, find_pretrained, store_tensors
 from uq_perception.models.manifest import File, FoldNetwork, Manifest
-from uq_perception.runtimes.choose import choose_device
+from uq_perception.runtimes.devices import choose_device
+from uq_perception.runtimes.network import Blueprint
 from uq_perception.training.lidar import train_network
 from uq_perception.training.segmenter import train_head
 
@@ -96,9 +98,9 @@ def train_segmenter(
         family="dino_segmenter", classes=list(classes), processing=processing, pretrained=pretrained
     )
     model = Model(checkpoint, manifest).copy_network(folder)
-    network = dino_segmenter.build_network(checkpoint, len(classes), pixels, model.digest)
+    build = partial(dino_segmenter.build_network, checkpoint, len(classes), pixels)
     tensors = train_head(
-        network,
+        Blueprint(model.digest, build),
         data_sets,
         classes,
         pixels=pixels,

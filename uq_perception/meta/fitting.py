@@ -1,6 +1,7 @@
 """Fitting meta models. The number of trees is chosen by cross-validation on the fitting data."""
 
 import numpy as np
+import torch
 import xgboost
 from sklearn.linear_model import LogisticRegression
 
@@ -54,7 +55,7 @@ def fit_meta_model(table: BoxTable, iou: Array, drives: Array) -> MetaModel:
 def _fit(table: BoxTable, target: Array, fold: Array) -> tuple[Predictor, Array]:
     """The predictor, and its log-odds for each box from trees that did not see that box's fold."""
     baseline = _fit_baseline(table, target)
-    margin = baseline.margin(table.score, table.label)
+    margin = baseline.slope * _log_odds(table) + baseline.intercepts(table.label)
     if not table.names:
         return Predictor(baseline, None), margin
     data = xgboost.DMatrix(table.features, target, base_margin=margin)
@@ -72,7 +73,7 @@ def _fit(table: BoxTable, target: Array, fold: Array) -> tuple[Predictor, Array]
 def _fit_baseline(table: BoxTable, target: Array) -> Baseline:
     """Platt scaling with an offset for each class, shrunk so that a rare class keeps none."""
     classes = np.unique(table.label)
-    columns = np.column_stack([logit(table.score), table.label[:, None] == classes])
+    columns = np.column_stack([_log_odds(table), table.label[:, None] == classes])
     # A target between 0 and 1 is a true and a false sample, weighted.
     model = LogisticRegression(max_iter=1000).fit(
         np.tile(columns, (2, 1)),
@@ -85,3 +86,7 @@ def _fit_baseline(table: BoxTable, target: Array) -> Baseline:
         intercept=round(float(model.intercept_[0]), 5),
         offsets=dict(zip(classes.tolist(), offsets, strict=True)),
     )
+
+
+def _log_odds(table: BoxTable) -> Array:
+    return logit(torch.tensor(table.score)).numpy()

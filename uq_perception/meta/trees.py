@@ -1,13 +1,19 @@
 """Meta models: boosted trees that start from a recalibrated score."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 import xgboost
 from pydantic import BaseModel
+from torch import Tensor
 
 from uq_perception.core.matching import TRUE_IOU
 from uq_perception.core.types import Array
+from uq_perception.meta.forest import Forest
+
+_BOXES_AT_ONCE = 1024
 
 
 class Baseline(BaseModel, extra="forbid", allow_inf_nan=False):
@@ -20,9 +26,8 @@ class Baseline(BaseModel, extra="forbid", allow_inf_nan=False):
     intercept: float
     offsets: dict[str, float]
 
-    def margin(self, score: Array, label: Array) -> Array:
-        offsets = np.array([self.offsets.get(name, 0.0) for name in label])
-        return np.asarray(self.slope * logit(score) + self.intercept + offsets)
+    def intercepts(self, labels: Iterable[str]) -> Array:
+        return np.array([self.intercept + self.offsets.get(name, 0.0) for name in labels])
 
 
 class Blend(BaseModel, extra="forbid", allow_inf_nan=False):
@@ -55,18 +60,10 @@ class BoxTable:
 
 @dataclass(frozen=True)
 class Predictor:
-    """Gives log-odds. Without features there are no trees."""
+    """Of log-odds. Without features there are no trees."""
 
     baseline: Baseline
     trees: xgboost.Booster | None
-
-    def __call__(self, table: BoxTable) -> Array:
-        margin = self.baseline.margin(table.score, table.label)
-        if self.trees is not None and len(margin):
-            margin = self.trees.inplace_predict(
-                table.features, base_margin=margin, predict_type="margin"
-            )
-        return np.asarray(margin)
 
 
 @dataclass(frozen=True)
@@ -78,24 +75,45 @@ class MetaModel:
 
     def __call__(self, table: BoxTable) -> tuple[Array, Array]:
         """Each box's probability of being true, and its expected IoU."""
-        chosen = table.only(self.features)
-        by_classifier, by_regressor, blend = (
-            self.classifier(chosen),
-            self.regressor(chosen),
-            self.blend,
+        classes, label = np.unique(table.label, return_inverse=True)
+        judge = BoxJudge(self, classes.tolist(), table.names, torch.device("cpu"))
+        columns = (
+            torch.tensor(c).split(_BOXES_AT_ONCE) for c in (table.score, label, table.features)
         )
-        confidence = _sigmoid(
-            blend.classifier * by_classifier + blend.regressor * by_regressor + blend.intercept
+        verdicts = torch.cat([judge(*chunk) for chunk in zip(*columns, strict=True)]).numpy()
+        return verdicts[:, 0], verdicts[:, 1]
+
+
+class BoxJudge:
+    """A meta model on a device, for labels that index `classes` and features called `names`."""
+
+    def __init__(
+        self, meta: MetaModel, classes: Sequence[str], names: Sequence[str], device: torch.device
+    ) -> None:
+        predictors, self._blend = (meta.classifier, meta.regressor), meta.blend
+        self._slopes = torch.tensor([[p.baseline.slope] for p in predictors], device=device)
+        offsets = np.stack([p.baseline.intercepts(classes) for p in predictors])
+        self._intercepts = torch.tensor(offsets, dtype=torch.float32, device=device)
+        boosters = [p.trees for p in predictors if p.trees is not None]
+        self._forest = Forest.of(boosters, [names.index(name) for name in meta.features], device)
+        self._trees = [0 if p.trees is None else p.trees.num_boosted_rounds() for p in predictors]
+
+    def __call__(self, score: Tensor, label: Tensor, features: Tensor) -> Tensor:
+        """(boxes, 2): the probability of being true, and the expected IoU."""
+        margins = self._slopes * logit(score).float() + self._intercepts[:, label]
+        by_classifier, by_regressor = (
+            margin + added.sum(0)
+            for margin, added in zip(
+                margins, self._forest(features).split(self._trees), strict=True
+            )
         )
+        blend = self._blend
+        log_odds = blend.classifier * by_classifier + blend.regressor * by_regressor
+        confidence = (log_odds + blend.intercept).sigmoid()
         # A box that reaches TRUE_IOU with this probability can expect no less, and no more.
         least, most = confidence * TRUE_IOU, confidence + (1 - confidence) * TRUE_IOU
-        return confidence, np.clip(_sigmoid(by_regressor), least, most)
+        return torch.stack([confidence, by_regressor.sigmoid().clamp(least, most)], 1)
 
 
-def logit(score: Array) -> Array:
-    bounded = np.clip(score.astype(float), 1e-6, 1 - 1e-6)
-    return np.asarray(np.log(bounded / (1 - bounded)))
-
-
-def _sigmoid(margin: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-margin)), np.float32)
+def logit(score: Tensor) -> Tensor:
+    return score.double().logit(eps=1e-6)

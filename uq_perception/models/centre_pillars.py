@@ -47,11 +47,9 @@ class Head(nn.Module):
         return self.heat(features), self.box(features)
 
 
-def build_network(digest: str = "") -> Network:
-    example = (1, CHANNELS, CELLS, CELLS)
-    return Network(
-        Trunk(), Head(), outputs=("heat", "box"), example=example, side_step=None, digest=digest
-    )
+def build_network() -> Network:
+    example = (CHANNELS, CELLS, CELLS)
+    return Network(Trunk(), Head(), outputs=("heat", "box"), example=example, side_step=None)
 
 
 def encode(box: Tensor, cell_centre: Tensor) -> Tensor:

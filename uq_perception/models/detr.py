@@ -18,31 +18,46 @@ LOSS_TERMS = ("class", "l1", "giou")
 
 
 class Trunk(nn.Module):
-    """`DetrModel` without its padding masks, whose checks wait for the GPU."""
+    """Backbone and encoder, without the padding masks, which wait for the GPU: (batch, h, w, c)."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.model = model
+        self.backbone, self.project = model.backbone.model, model.input_projection
+        self.layers, self.position = model.encoder.layers, model.position_embedding
 
     def forward(self, image: Tensor) -> Tensor:
-        model = self.model
-        maps = model.backbone.model(image)
-        features = model.input_projection(getattr(maps, "feature_maps", maps)[-1])
-        # FP32, because reduced precision cannot tell neighbouring positions apart. The fresh
-        # mask defeats a cache whose entries a CUDA graph would outlive.
-        everywhere = torch.ones_like(features[:, 0], dtype=torch.bool)
-        position = model.position_embedding(features.shape, image.device, torch.float32, everywhere)
-        position = position.to(features.dtype).flatten(2).transpose(1, 2)
-        encoded = model.encoder(
-            inputs_embeds=features.flatten(2).transpose(1, 2), spatial_position_embeddings=position
-        )
-        queries = model.query_position_embeddings.weight[None]
-        return model.decoder(
+        maps = self.backbone(image)
+        cells = self.project(getattr(maps, "feature_maps", maps)[-1]).permute(0, 2, 3, 1)
+        tokens, position = cells.flatten(1, 2), _position_code(self.position, cells)
+        for layer in self.layers:
+            tokens = layer(tokens, None, spatial_position_embeddings=position)
+        return tokens.unflatten(1, cells.shape[1:3])
+
+
+class Decoder(nn.Module):
+    """The neck: in BF16 it would move small boxes enough to cost AP."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.decoder, self.position = model.decoder, model.position_embedding
+        self.queries = model.query_position_embeddings
+
+    def forward(self, cells: Tensor) -> Tensor:
+        queries = self.queries.weight.expand(cells.shape[0], -1, -1)
+        return self.decoder(
             inputs_embeds=torch.zeros_like(queries),
-            spatial_position_embeddings=position,
+            spatial_position_embeddings=_position_code(self.position, cells),
             object_queries_position_embeddings=queries,
-            encoder_hidden_states=encoded.last_hidden_state,
-        ).last_hidden_state[0]
+            encoder_hidden_states=cells.flatten(1, 2),
+        ).last_hidden_state
+
+
+def _position_code(embedding: Any, cells: Tensor) -> Tensor:
+    # Computed in FP32, because reduced precision cannot tell neighbouring positions apart. The
+    # fresh mask defeats a cache whose entries a CUDA graph would outlive.
+    everywhere = torch.ones_like(cells[..., 0], dtype=torch.bool)
+    code = embedding(cells.permute(0, 3, 1, 2).shape, cells.device, torch.float32, everywhere)
+    return code.to(cells.dtype).flatten(2).transpose(1, 2)
 
 
 class Head(nn.Module):
@@ -55,16 +70,21 @@ class Head(nn.Module):
         return self.classify(queries), self.regress[2](hidden).sigmoid(), queries, hidden
 
 
-def build_network(checkpoint: Path, pixels: int, digest: str) -> Network:
+def build_network(checkpoint: Path, pixels: int) -> Network:
     model = load_pretrained("DetrForObjectDetection", checkpoint)
     return Network(
         Trunk(model.model),
         Head(model),
+        neck=Decoder(model.model),
         outputs=("logits", "boxes", "class_input", "box_input"),
-        example=(1, 3, *input_size(9, 16, pixels, STRIDE)),
+        example=(3, *input_size(9, 16, pixels, STRIDE)),
         side_step=STRIDE,
-        digest=digest,
     )
+
+
+def by_query(outputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """One frame's outputs as the functions below take them, with a row for each query."""
+    return tuple(output[0] for output in outputs)
 
 
 def propose(outputs: tuple[Tensor, ...], floor: float, limits: Limits) -> Proposals:

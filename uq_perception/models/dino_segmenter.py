@@ -14,15 +14,28 @@ PATCH = 14
 
 
 class Trunk(nn.Module):
+    """`Dinov2Model` without its attention mask, and with each size's position code kept."""
+
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
+        self._positions: dict[torch.Size, Tensor] = {}
 
     def forward(self, image: Tensor) -> Tensor:
-        tokens = self.model(image).last_hidden_state[:, 1:]
-        return tokens.unflatten(1, (image.shape[2] // PATCH, image.shape[3] // PATCH)).permute(
-            0, 3, 1, 2
-        )
+        model, sides = self.model, image.shape[2:]
+        first = model.embeddings.cls_token.expand(image.shape[0], -1, -1)
+        tokens = torch.cat([first, model.embeddings.patch_embeddings(image)], 1)
+        tokens = model.encoder(tokens + self._position(tokens, sides)).last_hidden_state
+        patches = model.layernorm(tokens)[:, 1:]
+        return patches.unflatten(1, (sides[0] // PATCH, sides[1] // PATCH)).permute(0, 3, 1, 2)
+
+    def _position(self, tokens: Tensor, sides: torch.Size) -> Tensor:
+        resampled = self.model.embeddings.interpolate_pos_encoding
+        if torch.compiler.is_compiling():
+            return resampled(tokens, *sides)
+        if sides not in self._positions:
+            self._positions[sides] = resampled(tokens, *sides)
+        return self._positions[sides]
 
 
 class Head(nn.Module):
@@ -46,7 +59,7 @@ class Head(nn.Module):
         return self.classify(hidden), hidden, patches
 
 
-def build_network(checkpoint: Path, classes: int, pixels: int, digest: str) -> Network:
+def build_network(checkpoint: Path, classes: int, pixels: int) -> Network:
     """With an untrained head."""
     model = load_pretrained("Dinov2Model", checkpoint)
     with torch.random.fork_rng([]):
@@ -56,7 +69,6 @@ def build_network(checkpoint: Path, classes: int, pixels: int, digest: str) -> N
         Trunk(model),
         head,
         outputs=("logits", "class_input", "patches"),
-        example=(1, 3, *input_size(9, 16, pixels, PATCH)),
+        example=(3, *input_size(9, 16, pixels, PATCH)),
         side_step=PATCH,
-        digest=digest,
     )

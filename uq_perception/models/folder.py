@@ -101,21 +101,20 @@ class Model:
             self._verified(folder / hub.CONFIG, source.config_sha256)
         return folder
 
-    def load_into(
-        self, module: nn.Module, classes: Sequence[str] | None = None
-    ) -> dict[str, Tensor]:
-        """Give the module our own weights, and return the file's other tensors."""
+    def tensors(self) -> dict[str, Tensor]:
+        """Our own weights."""
         assert self.manifest.weights is not None
-        tensors = load_file(self.file(self.manifest.weights))
-        wanted = module.state_dict()
+        return load_file(self.file(self.manifest.weights))
+
+    def load_into(self, module: nn.Module, classes: Sequence[str] | None = None) -> None:
+        tensors, wanted = self.tensors(), module.state_dict()
         if any(
             key not in tensors or tensors[key].shape != t.shape for key, t in wanted.items()
         ) or (classes is not None and len(classes) != len(self.manifest.classes)):
             raise InputError(
                 f"{self.folder}: the manifest's family or classes do not match its network"
             )
-        module.load_state_dict({key: tensors.pop(key) for key in wanted})
-        return tensors
+        module.load_state_dict({key: tensors[key] for key in wanted})
 
     def meta_model(self, available: tuple[str, ...]) -> MetaModel | None:
         if (fit := self.manifest.fit) is None:

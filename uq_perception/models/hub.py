@@ -1,9 +1,10 @@
 """Pretrained `transformers` checkpoints, from the Hugging Face Hub or a folder."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 
 from uq_perception.core.errors import InputError
@@ -13,6 +14,10 @@ CONFIG, WEIGHTS = "config.json", "model.safetensors"
 
 def fetch(name: str, revision: str | None) -> Path:
     """The folder with a hub model's files, named for its revision. Cached, it needs no network."""
+    with suppress(ValueError):  # not a hub name, which the download explains
+        cached = [try_to_load_from_cache(name, f, revision=revision) for f in (CONFIG, WEIGHTS)]
+        if all(isinstance(file, str) for file in cached):
+            return Path(str(cached[0])).parent
     try:
         config = Path(hf_hub_download(name, CONFIG, revision=revision))
         hf_hub_download(name, WEIGHTS, revision=config.parent.name)

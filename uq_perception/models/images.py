@@ -25,7 +25,7 @@ def normalised(rgb: Tensor, pixels: int, step: int) -> Tensor:
     image = interpolate(
         image if image.is_cpu else image.float(), size, mode="bilinear", antialias=True
     )
-    image = image.to(torch.float32)
+    image = image.to(torch.float32, memory_format=torch.contiguous_format)
     for channel, (mean, std) in enumerate(_IMAGENET):
         image[:, channel].sub_(255 * mean).div_(255 * std)
     return image

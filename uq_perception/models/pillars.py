@@ -30,7 +30,7 @@ class LevelCloud:
 
 
 def level(points: Tensor) -> LevelCloud:
-    x, y, z, intensity = points.T.contiguous()
+    x, y, z, intensity = (column.contiguous() for column in points.T)
     valid = (x.abs() < REACH) & (y.abs() < REACH) & (z.abs() < _GROUND_SEARCH)
     valid &= x * x + y * y > _EGO_RADIUS**2  # also drops missing returns, sent as zeros
 
@@ -53,7 +53,7 @@ def pillarise(
     corner: tuple[float, float] = (-REACH, -REACH),
     cells: int = CELLS,
 ) -> Tensor:
-    """(1, CHANNELS, y, x) for the square of `cells` pillars that starts at `corner`.
+    """(1, CHANNELS, y, x) for the square of `cells` pillars from `corner`, of finite points.
 
     Channels: which height slices are occupied, the top of each quarter of the pillar, the
     pillar's bottom, its point count, and the means of intensity, of the offset from its centre,
@@ -63,28 +63,24 @@ def pillarise(
     column, row, height = (x - corner[0]) / PILLAR, (y - corner[1]) / PILLAR, (z - _FLOOR) / _SLICE
     valid = valid & (column >= 0) & (column < cells) & (row >= 0) & (row < cells)
     valid &= (height >= 0) & (height < _SLICES)
-    spare = cells * cells  # takes the invalid points
-    cell = torch.where(valid, row.long() * cells + column.long(), spare)
-    dx, dy = column.frac() - 0.5, row.frac() - 0.5
+    area, weight = cells * cells, valid.to(x)
+    # Invalid points add zeros, spread out because a GPU serialises writes to one place.
+    anywhere = torch.arange(len(x), dtype=torch.int32, device=x.device) % area
+    cell = torch.where(valid, row.int() * cells + column.int(), anywhere).long()
+    dx, dy, rise = column.frac() - 0.5, row.frac() - 0.5, height / _SLICES
 
-    grid = points.new_zeros(spare + 1, CHANNELS)
-    flat, first, rise = grid.view(-1), cell * CHANNELS, height / _SLICES
-    flat.index_fill_(0, first + height.long().clamp(0, _SLICES - 1), 1)
-    flat.scatter_reduce_(0, first + _SLICES + (dx > 0) + 2 * (dy > 0), 2 * rise, "amax")
-    flat.scatter_reduce_(0, first + _SLICES + 4, 1 - rise, "amax")
+    flat = points.new_zeros(CHANNELS * area + 1)  # the last entry is for invalid points
+    grid = flat[:-1].view(CHANNELS, area)
+    flat.index_fill_(0, torch.where(valid, cell.add(height.int(), alpha=area), len(flat) - 1), 1)
+    quarter = (dx > 0).int().add_(dy > 0, alpha=2)
+    tops = grid[_SLICES : _SLICES + 4].view(-1)
+    tops.scatter_reduce_(0, cell.add(quarter, alpha=area), 2 * rise * weight, "amax")
+    grid[_SLICES + 4].scatter_reduce_(0, cell, (1 - rise) * weight, "amax")
 
     distance = (x * x + y * y).sqrt().clamp(min=PILLAR)
-    terms = [
-        torch.ones_like(x),
-        2 * intensity,
-        2 * dx,
-        2 * dy,
-        x / distance,
-        y / distance,
-        distance / REACH,
-    ]
-    sums = points.new_zeros(len(terms), spare + 1)
-    sums.scatter_add_(1, cell.expand(len(terms), -1), torch.stack(terms))
-    count = sums[:1]
-    grid[:, _SLICES + 5 :] = torch.cat([count.log1p() / 3, sums[1:] / count.clamp(min=1)]).T
-    return grid[:spare].view(1, cells, cells, CHANNELS).permute(0, 3, 1, 2)
+    terms = [weight, 2 * intensity, 2 * dx, 2 * dy, x / distance, y / distance, distance / REACH]
+    sums = grid[_SLICES + 5 :]
+    sums.scatter_add_(1, cell.expand(len(terms), -1), torch.stack(terms).mul_(weight))
+    sums[1:] /= sums[0].clamp(min=1)
+    sums[0].add_(1).log_().div_(3)
+    return grid.view(1, CHANNELS, cells, cells)

@@ -1,116 +1,121 @@
 """What the three pipelines share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from uq_perception.core.errors import InferenceError, InputError
-from uq_perception.core.proposals import Limits, Proposals, Rows
 from uq_perception.core.settings import RuntimeSettings
-from uq_perception.core.types import Array, Cloud, Detections, Frame
-from uq_perception.meta.trees import BoxTable
+from uq_perception.core.types import Array, Cloud, Frame
 from uq_perception.models.folder import Model
-from uq_perception.runtimes.choose import choose_runtime
-from uq_perception.runtimes.graphs import DeviceStep
-from uq_perception.runtimes.network import Network
+from uq_perception.runtimes.checked import CheckedRuntime, Gap, Outputs, Probe
+from uq_perception.runtimes.choose import runtimes_for
+from uq_perception.runtimes.devices import choose_device
+from uq_perception.runtimes.graphs import DeviceStep, Results
+from uq_perception.runtimes.network import Blueprint, Network
 
 Input = TypeVar("Input", Frame, Cloud)
+Result = TypeVar("Result")
 
 
-class Pipeline(ABC, Generic[Input]):
+class Pipeline(ABC, Generic[Input, Result]):
     """Keeps nothing from one frame to the next.
 
     `step` and `plain_step` are all that runs on the device, with and without uncertainty.
     `lap` is told the name of each stage as it ends; benchmarks put a stopwatch there.
     """
 
-    def __init__(self, model: Model, network: Network, settings: RuntimeSettings) -> None:
-        self.model = model
-        self.runtime = choose_runtime(network, settings, model.task)
+    def __init__(
+        self, model: Model, build: Callable[[], Network], settings: RuntimeSettings
+    ) -> None:
+        self.model, self.device = model, choose_device(settings)
         self.lap: Callable[[str], None] = lambda _: None
-        self.on_device = DeviceStep(self.step, self.runtime.device)
+        self._load()
+        blueprint = Blueprint(model.digest, build)
+        runtimes = runtimes_for(blueprint, settings, self.device)
+        self.runtime = CheckedRuntime(model.task, blueprint, runtimes, self.device, self._probe)
+        self.on_device = DeviceStep(self.step, self.device)
 
-    @abstractmethod
-    def step(self, source: Tensor) -> tuple[Tensor, ...]:
-        """The results, and last whether the network's outputs were finite."""
+    def __call__(self, data: Input) -> Result:
+        return self.submit([data])()[0]
 
-    @abstractmethod
-    def plain_step(self, source: Tensor) -> tuple[Tensor, ...]: ...
+    def submit(self, batch: Sequence[Input]) -> Callable[[], list[Result]]:
+        """Start on some frames, and return the function that waits for their results.
+
+        They go through the network together if they have one size, and else one by one.
+        """
+        sources = [self.source(data) for data in batch]
+        alike = len({source.shape for source in sources}) == 1
+        pending = [self.on_device.submit(s) for s in ([sources] if alike else zip(sources))]
+
+        def results() -> list[Result]:
+            downloads = [self._if_finite(arrays) for wait in pending for arrays in wait()]
+            return [self._result(*pair) for pair in zip(batch, downloads, strict=True)]
+
+        return results
+
+    def step(self, sources: Sequence[Tensor]) -> Results:
+        """Each frame's results, and last whether the network's outputs were finite."""
+        return [self._finish(*frame) for frame in self._infer(sources)]
+
+    def plain_step(self, sources: Sequence[Tensor]) -> Results:
+        return [self._plain(outputs, context) for outputs, context in self._infer(sources)]
 
     @abstractmethod
     def source(self, data: Input) -> Array:
         """What is uploaded."""
 
-    def _download(self, data: Input) -> list[Array]:
-        *results, finite = self.on_device(self.source(data))
-        if not finite:
+    @abstractmethod
+    def example(self) -> Input:
+        """The frame of the self-check."""
+
+    @abstractmethod
+    def _load(self) -> None:
+        """Put on the device what `_postprocess` needs."""
+
+    @abstractmethod
+    def _preprocess(self, source: Tensor) -> tuple[Tensor, Any]:
+        """The network's input as a batch of one, and what the later stages need of the frame."""
+
+    @abstractmethod
+    def _postprocess(self, outputs: Outputs, context: Any) -> tuple[Tensor, ...]: ...
+
+    @abstractmethod
+    def _plain(self, outputs: Outputs, context: Any) -> tuple[Tensor, ...]: ...
+
+    @abstractmethod
+    def _result(self, data: Input, arrays: list[Array]) -> Result: ...
+
+    @abstractmethod
+    def _gaps(self, found: Outputs, expected: Outputs, context: Any) -> list[Gap]:
+        """How the results and the features from a runtime's outputs differ from the reference's."""
+
+    def _infer(self, sources: Sequence[Tensor]) -> list[tuple[Outputs, Any]]:
+        inputs, contexts = zip(*map(self._preprocess, sources), strict=True)
+        self.lap("preprocess")
+        outputs = self.runtime(torch.cat(inputs) if inputs[1:] else inputs[0])
+        self.lap("network")
+        return list(zip(zip(*(o.split(1) for o in outputs), strict=True), contexts, strict=True))
+
+    def _finish(self, outputs: Outputs, context: Any) -> tuple[Tensor, ...]:
+        finite = torch.stack([output.sum() for output in outputs]).isfinite().all()
+        return *self._postprocess(outputs, context), finite
+
+    def _probe(self) -> Probe:
+        x, context = self._preprocess(torch.tensor(self.source(self.example()), device=self.device))
+        return Probe(x, lambda found, expected: self._gaps(found, expected, context))
+
+    def _if_finite(self, arrays: list[Array]) -> list[Array]:
+        if not arrays[-1]:
             raise InferenceError(
                 f"the {self.model.task} network's output is not finite on {self.runtime.name}; "
                 "try runtime.precision: fp32"
             )
-        return results
-
-
-class BoxPipeline(Pipeline[Input]):
-    """A detector. Its step gives `pack`'s table and whether a limit was hit.
-
-    `feature_sets` names groups of `feature_names` to compare; meta models take "default".
-    """
-
-    feature_sets: dict[str, tuple[str, ...]]
-
-    def __init__(
-        self,
-        model: Model,
-        network: Network,
-        settings: RuntimeSettings,
-        feature_names: tuple[str, ...],
-    ) -> None:
-        self.feature_names = feature_names
-        self.meta = model.meta_model(feature_names)
-        self._classes = np.array(model.manifest.classes)
-        self._floor = model.manifest.processing.score_floor or 0.0
-        self._nms_iou = model.manifest.processing.nms_iou or 0.0
-        super().__init__(model, network, settings)
-        self.limits = Limits(padded=self.runtime.device.type != "cpu")
-
-    def __call__(self, data: Input) -> Detections:
-        found, table = self.measure(data)
-        if self.meta is not None:
-            confidence, iou = self.meta(table)
-            found = replace(
-                found, confidence=confidence, predicted_iou=iou, calibration=self.model.calibration
-            )
-        self.lap("meta models")
-        return found
-
-    def measure(self, data: Input) -> tuple[Detections, BoxTable]:
-        """The boxes, not yet calibrated, and their features."""
-        packed, capped = self._download(data)
-        packed = packed[packed[:, 0] > 0]
-        label, score = self._classes[packed[:, 1].astype(int)], packed[:, 2]
-        box, features = np.split(packed[:, 3:], [-len(self.feature_names)], axis=1)
-        unknown = np.full_like(score, np.nan)
-        found = Detections(data.header, label, box, score, unknown, unknown, capped=bool(capped))
-        return found, BoxTable(score, label, features, self.feature_names)
-
-    def _no_features(self, source: Tensor) -> Tensor:
-        return source.new_zeros(0, len(self.feature_names))
-
-
-def pack(proposals: Proposals, kept: Rows, box: Tensor, *features: Tensor) -> Tensor:
-    """One table to download: valid, class, score, `box` (given for all proposals), features."""
-    first = [kept.valid.to(box), proposals.label[kept.index].to(box), proposals.score[kept.index]]
-    return torch.cat([torch.stack(first, 1), box[kept.index], *features], 1)
-
-
-def all_finite(outputs: tuple[Tensor, ...]) -> Tensor:
-    return torch.stack([output.sum() for output in outputs]).isfinite().all()
+        return arrays[:-1]
 
 
 def image_source(frame: Frame) -> Array:

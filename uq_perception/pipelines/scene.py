@@ -1,7 +1,8 @@
 """The pipelines of one process: a sensor message in, the result messages out."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from uq_perception.core.settings import Settings
@@ -12,17 +13,20 @@ from uq_perception.io.results import SENSOR_FOR, detection_messages, segmentatio
 from uq_perception.io.sensors import decode_sensor
 from uq_perception.models.folder import Model, open_model
 from uq_perception.pipelines.camera import CameraPipeline
+from uq_perception.pipelines.examples import street_image, street_scan
 from uq_perception.pipelines.lidar import LidarPipeline
 from uq_perception.pipelines.segmenter import SegmenterPipeline
 
 AnyPipeline = CameraPipeline | LidarPipeline | SegmenterPipeline
+Result = Detections | Segmentation
+Started = dict[Task, Callable[[], list[Result]]]
 
 
 @dataclass(frozen=True)
 class Outcome:
     task: Task
     data: Frame | Cloud
-    result: Detections | Segmentation
+    result: Result
     messages: list[Message]
 
 
@@ -34,17 +38,38 @@ class Scene:
         models = [
             open_model(task, getattr(settings, task).model) for task in TASKS if task in tasks
         ]
-        self.pipelines = {model.task: load_pipeline(model, settings) for model in models}
+        self.pipelines: dict[Task, Any] = {
+            model.task: load_pipeline(model, settings) for model in models
+        }
+
+    def warm_up(self) -> None:
+        """Build, check and load all that the first frames will need."""
+        for example in (street_image(self.settings.input.image_size), street_scan()):
+            for wait in self.start([example]).values():
+                wait()
 
     def process(self, message: Message) -> Iterator[Outcome]:
         """Decodes once, and yields each pipeline's outcome as soon as it is there."""
-        tasks = [task for task in self.pipelines if SENSOR_FOR[task] == SENSOR_OF[message.type]]
-        data: Any = decode_sensor(message) if tasks else None
-        for task in tasks:
-            result = self.pipelines[task](data)
-            yield Outcome(task, data, result, self.encode(task, result, message.time_ns))
+        if (data := self.decode(message)) is not None:
+            for task, wait in self.start([data]).items():
+                (result,) = wait()
+                yield Outcome(task, data, result, self.encode(task, result, message.time_ns))
 
-    def encode(self, task: Task, result: Detections | Segmentation, time_ns: int) -> list[Message]:
+    def decode(self, message: Message) -> Frame | Cloud | None:
+        """None if no pipeline reads that sensor."""
+        read = any(SENSOR_FOR[task] == SENSOR_OF[message.type] for task in self.pipelines)
+        return decode_sensor(message) if read else None
+
+    def start(self, batch: Sequence[Any]) -> Started:
+        """Hands images, or clouds, to all their pipelines, which a GPU then runs side by side."""
+        sensor = "lidar" if isinstance(batch[0], Cloud) else "camera"
+        return {
+            task: cache(pipeline.submit(batch))
+            for task, pipeline in self.pipelines.items()
+            if SENSOR_FOR[task] == sensor
+        }
+
+    def encode(self, task: Task, result: Result, time_ns: int) -> list[Message]:
         if isinstance(result, Segmentation):
             return segmentation_messages(result, time_ns)
         return detection_messages(task, result, getattr(self.settings, task), time_ns)

@@ -1,7 +1,9 @@
 """An image to class labels, an out-of-distribution score and a mask of unknown objects."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,7 +16,10 @@ from uq_perception.models import dino_segmenter
 from uq_perception.models.folder import Model
 from uq_perception.models.images import normalised
 from uq_perception.models.manifest import Moments, OodScale
-from uq_perception.pipelines.base import Pipeline, all_finite, image_source
+from uq_perception.pipelines.base import Pipeline, image_source
+from uq_perception.pipelines.examples import street_image
+from uq_perception.runtimes.checked import Gap, Outputs
+from uq_perception.runtimes.network import Network
 
 Map = TypeVar("Map", Tensor, Array)
 
@@ -24,21 +29,19 @@ OOD_TERMS = {"pgn": ("pgn_uni",), "fused": ("pgn_uni", "distance")}
 _SCORE_STEPS = 64  # in each standard deviation
 
 
-class SegmenterPipeline(Pipeline[Frame]):
+class _Sizes(NamedTuple):
+    network: torch.Size
+    image: torch.Size
+
+
+class SegmenterPipeline(Pipeline[Frame, Segmentation]):
     def __init__(
         self, model: Model, settings: RuntimeSettings = RuntimeSettings(), ood_score: str = "fused"
     ) -> None:
         self.classes, self._ood_score = tuple(model.manifest.classes), ood_score
         self._pixels = model.manifest.processing.input_pixels or 0
-        network = dino_segmenter.build_network(
-            model.checkpoint(), len(self.classes), self._pixels, model.digest
-        )
-        prototypes = model.load_into(network.head)["prototypes"]
-        super().__init__(model, network, settings)
-        self._prototypes = prototypes.float().to(self.runtime.device)
-
-    def __call__(self, frame: Frame) -> Segmentation:
-        return Segmentation(frame.header, self.classes, *self._download(frame))
+        build = partial(_network, model, model.checkpoint(), self._pixels)
+        super().__init__(model, build, settings)
 
     @property
     def scale(self) -> OodScale:
@@ -50,37 +53,60 @@ class SegmenterPipeline(Pipeline[Frame]):
     @torch.inference_mode()
     def raw_scores(self, frame: Frame) -> dict[str, Array]:
         """Every score at the head's resolution, for fitting and comparing them."""
-        _, outputs = self._infer(torch.tensor(self.source(frame), device=self.runtime.device))
+        ((outputs, _),) = self._infer([torch.tensor(self.source(frame), device=self.device)])
         scores = {**self._terms(outputs), "entropy": pgn.entropy(outputs[0])}
         return {name: score[0].cpu().numpy() for name, score in scores.items()}
 
     def source(self, data: Frame) -> Array:
         return image_source(data)
 
-    def step(self, source: Tensor) -> tuple[Tensor, ...]:
-        size, outputs = self._infer(source)
-        labels = _labels(outputs[0], size, source.shape[:2])
+    def example(self) -> Frame:
+        return street_image()
+
+    def _load(self) -> None:
+        self._prototypes = self.model.tensors()["prototypes"].float().to(self.device)
+
+    def _preprocess(self, source: Tensor) -> tuple[Tensor, _Sizes]:
+        image = normalised(source, self._pixels, dino_segmenter.PATCH)
+        return image, _Sizes(image.shape[2:], source.shape[:2])
+
+    def _postprocess(self, outputs: Outputs, context: _Sizes) -> tuple[Tensor, ...]:
+        (labels,) = self._plain(outputs, context)
         self.lap("labels")
         coarse = ood_score(self._terms(outputs), self.scale.moments, self._ood_score)
-        score = interpolate(coarse[None], source.shape[:2], mode="bilinear")[0, 0]
         # Finer steps would be noise, which makes recorded maps many times larger.
-        score = score.mul_(_SCORE_STEPS).round_().div_(_SCORE_STEPS)
-        mask = (score > self.scale.thresholds[self._ood_score]).byte() * 255
+        steps = interpolate(coarse[None] * _SCORE_STEPS, context.image, mode="bilinear")[0, 0]
+        score = steps.round_().div_(_SCORE_STEPS)
+        mask = (score > self.scale.thresholds[self._ood_score]).view(torch.uint8).mul_(255)
         self.lap("features")
-        return labels, score, mask, all_finite(outputs)
+        return labels, score, mask
 
-    def plain_step(self, source: Tensor) -> tuple[Tensor, ...]:
-        size, outputs = self._infer(source)
-        return (_labels(outputs[0], size, source.shape[:2]),)
+    def _plain(self, outputs: Outputs, context: _Sizes) -> tuple[Tensor, ...]:
+        """The best class at the network's input size; finer logits cost more than they show."""
+        logits = outputs[0].contiguous(memory_format=torch.channels_last)
+        fine = interpolate(logits, context.network, mode="bilinear")
+        best = fine.permute(0, 2, 3, 1).max(-1).indices.byte()
+        return (interpolate(best[None], context.image, mode="nearest-exact")[0, 0],)
 
-    def _infer(self, rgb: Tensor) -> tuple[torch.Size, tuple[Tensor, ...]]:
-        image = normalised(rgb, self._pixels, dino_segmenter.PATCH)
-        self.lap("preprocess")
-        outputs = self.runtime(image)
-        self.lap("network")
-        return image.shape[2:], outputs
+    def _result(self, data: Frame, arrays: list[Array]) -> Segmentation:
+        return Segmentation(data.header, self.classes, *arrays)
 
-    def _terms(self, outputs: tuple[Tensor, ...]) -> dict[str, Tensor]:
+    def _gaps(self, found: Outputs, expected: Outputs, context: _Sizes) -> list[Gap]:
+        changed = (found[0].argmax(1) != expected[0].argmax(1)).float().mean()
+        ours, theirs = self._terms(found), self._terms(expected)
+        return [
+            Gap("share of labels changed", float(changed), 0.02),
+            *(
+                Gap(
+                    f"{name}, in deviations",
+                    float((ours[name] - term).abs().mean() / term.std()),
+                    0.1,
+                )
+                for name, term in theirs.items()
+            ),
+        ]
+
+    def _terms(self, outputs: Outputs) -> dict[str, Tensor]:
         logits, class_input, patches = outputs
         distance = pgn.above_background(pgn.prototype_distance(patches, self._prototypes))
         return {
@@ -94,10 +120,7 @@ def ood_score(terms: Mapping[str, Map], moments: Mapping[str, Moments], name: st
     return total / len(OOD_TERMS[name])
 
 
-def _labels(logits: Tensor, network_size: torch.Size, image_size: torch.Size) -> Tensor:
-    """The best class at the network's input size; finer logits would cost more than they show."""
-    fine = interpolate(
-        logits.contiguous(memory_format=torch.channels_last), network_size, mode="bilinear"
-    )
-    best = fine.permute(0, 2, 3, 1).max(-1).indices.byte()
-    return interpolate(best[None], image_size, mode="nearest-exact")[0, 0]
+def _network(model: Model, checkpoint: Path, pixels: int) -> Network:
+    network = dino_segmenter.build_network(checkpoint, len(model.manifest.classes), pixels)
+    model.load_into(network.head)
+    return network

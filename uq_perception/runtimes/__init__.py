@@ -1,1 +1,1 @@
-"""TensorRT, ONNX Runtime and torch behind one protocol."""
+"""TensorRT, OpenVINO, ONNX Runtime and torch behind one protocol."""

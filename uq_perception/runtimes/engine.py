@@ -1,8 +1,8 @@
 """The TensorRT runtime: an engine for each input shape, with torch tensors as its buffers."""
 
+import hashlib
+import importlib
 import logging
-from functools import cache
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -10,70 +10,95 @@ from torch import Tensor
 
 from uq_perception.core.cache import atomically, cache_path
 from uq_perception.core.errors import InferenceError
-from uq_perception.runtimes.export import INPUT, exported
-from uq_perception.runtimes.network import Network
+from uq_perception.runtimes.devices import hardware
+from uq_perception.runtimes.engine_build import BUILD_VERSION, build_engine, logger_for
+from uq_perception.runtimes.export import exported
+from uq_perception.runtimes.network import PRECISION_NAMES, Blueprint
+
+_TYPES = {"FLOAT": torch.float32, "HALF": torch.float16, "INT32": torch.int32, "INT64": torch.int64}
 
 log = logging.getLogger(__name__)
 
 
 class TensorRtRuntime:
-    """`trt` is the imported `tensorrt` module; `gpu` names the card that engines are built for."""
+    """`module` is one of `installed_tensorrt()`."""
 
-    name = "TensorRT FP32 on cuda"
+    per_shape = True
 
-    def __init__(self, network: Network, device: torch.device, trt: ModuleType, gpu: str) -> None:
-        self.device = device
-        self._trt, self._gpu = trt, gpu
-        self._onnx, self._outputs = exported(network), network.outputs
-        self._logger = _shared_logger(trt)
-        self._loader = trt.Runtime(self._logger)
-        # Never evicted: a captured CUDA graph goes on using its context's memory.
-        self._contexts: dict[tuple[int, ...], tuple[Any, Any]] = {}
+    def __init__(
+        self, blueprint: Blueprint, device: torch.device, precision: torch.dtype, module: str
+    ) -> None:
+        product = "TensorRT-RTX" if "rtx" in module else "TensorRT"
+        self.name = f"{product} {PRECISION_NAMES[precision]} on {device.type}"
+        self._blueprint, self._device = blueprint, device
+        self._precision, self._module = precision, module
+
+    def load(self) -> None:
+        self._trt = importlib.import_module(self._module)
+        self._loader = self._trt.Runtime(logger_for(self._trt))
+        self._onnx = exported(self._blueprint, self._precision)
+        # Never evicted: a captured CUDA graph goes on using its engine's memory.
+        self._engines: dict[tuple[int, ...], _Engine] = {}
+
+    def version(self, shape: tuple[int, ...]) -> str:
+        return self._engine(shape).digest
 
     def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
-        shape = tuple(x.shape)
-        if shape not in self._contexts:
-            self._contexts[shape] = self._load(shape)
-        _, context = self._contexts[shape]
-        buffers = {INPUT: x.contiguous()}
-        for name in self._outputs:
-            buffers[name] = x.new_empty(tuple(context.get_tensor_shape(name)))
-        bound = [context.set_tensor_address(name, t.data_ptr()) for name, t in buffers.items()]
-        stream = torch.cuda.current_stream(self.device).cuda_stream
-        if not all(bound) or not context.execute_async_v3(stream):
-            raise InferenceError("TensorRT could not run its engine; see its messages above")
-        return tuple(buffers[name] for name in self._outputs)
+        return self._engine(tuple(x.shape))(x)
 
-    def build(self, shape: tuple[int, ...]) -> bytes:
-        """The serialised engine for one input shape."""
-        trt = self._trt
-        builder = trt.Builder(self._logger)
-        graph = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
-        parser = trt.OnnxParser(graph, self._logger)
-        if not parser.parse_from_file(str(self._onnx)):
-            raise InferenceError(f"TensorRT cannot read {self._onnx}: {parser.get_error(0)}")
-        graph.get_input(0).shape = shape
-        plan = builder.build_serialized_network(graph, builder.create_builder_config())
-        if plan is None:
-            raise InferenceError(f"TensorRT could not build an engine from {self._onnx}")
-        return bytes(plan)
+    def _engine(self, shape: tuple[int, ...]) -> "_Engine":
+        if shape not in self._engines:
+            self._engines[shape] = self._cached_or_built(shape)
+        return self._engines[shape]
 
-    def _load(self, shape: tuple[int, ...]) -> tuple[Any, Any]:
-        key = (self._onnx.name, shape, self._trt.__version__, self._gpu)
+    def _cached_or_built(self, shape: tuple[int, ...]) -> "_Engine":
+        options = (self.name, self._trt.__version__, BUILD_VERSION)
+        key = (self._onnx.name, shape, options, hardware(self._device))
         path = cache_path("engines", key, ".engine")
-        engine = self._loader.deserialize_cuda_engine(path.read_bytes()) if path.exists() else None
+        if path.exists():
+            try:
+                return _Engine(self._trt, self._loader, path.read_bytes(), self._device)
+            except InferenceError as error:
+                log.warning("%s: %s", path, error)
+        log.info("Building an engine (%s, input %s). This happens once.", self.name, shape)
+        plan = build_engine(self._trt, self._onnx, shape)
+        with atomically(path) as partial:
+            partial.write_bytes(plan)
+        return _Engine(self._trt, self._loader, plan, self._device)
+
+
+class _Engine:
+    """Enqueues on torch's current stream and allocates nothing itself, so it can be captured."""
+
+    def __init__(self, trt: Any, loader: Any, plan: bytes, device: torch.device) -> None:
+        self.digest = hashlib.sha256(plan).hexdigest()
+        self._trt, self._device = trt, device
+        self._engine = engine = loader.deserialize_cuda_engine(plan)
         if engine is None:
-            log.info("Building a TensorRT engine for input %s. This happens once.", shape)
-            with atomically(path) as partial:
-                partial.write_bytes(self.build(shape))
-            engine = self._loader.deserialize_cuda_engine(path.read_bytes())
-        context = None if engine is None else engine.create_execution_context()
-        if context is None:
-            raise InferenceError(f"TensorRT cannot load the engine that it built: {path}")
-        return engine, context
+            raise _failure(trt, "load the engine")
+        own_memory = trt.ExecutionContextAllocationStrategy.USER_MANAGED
+        self._context = engine.create_execution_context(own_memory)
+        if self._context is None:
+            raise _failure(trt, "make an execution context")
+        size = engine.device_memory_size_v2
+        self._scratch = torch.empty(max(size, 1), dtype=torch.uint8, device=device)
+        self._context.set_device_memory(self._scratch.data_ptr(), size)
+        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
+        (self._input,) = (n for n in names if engine.get_tensor_mode(n) == trt.TensorIOMode.INPUT)
+        self._types = {name: _TYPES[engine.get_tensor_dtype(name).name] for name in names}
+        self._outputs = {n: tuple(engine.get_tensor_shape(n)) for n in names if n != self._input}
+
+    def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
+        # A copy, since TensorRT wants a dense buffer on a 256-byte boundary, and a view is neither.
+        dense = x.new_empty(x.shape, dtype=self._types[self._input]).copy_(x)
+        outputs = {n: x.new_empty(s, dtype=self._types[n]) for n, s in self._outputs.items()}
+        buffers = {self._input: dense, **outputs}
+        bound = [self._context.set_tensor_address(n, t.data_ptr()) for n, t in buffers.items()]
+        stream = torch.cuda.current_stream(self._device).cuda_stream
+        if not all(bound) or not self._context.execute_async_v3(stream):
+            raise _failure(self._trt, "run its engine")
+        return tuple(t.float() if t.is_floating_point() else t for t in outputs.values())
 
 
-@cache
-def _shared_logger(trt: ModuleType) -> Any:
-    """TensorRT keeps the first logger that it is given for the whole process."""
-    return trt.Logger(trt.Logger.WARNING)
+def _failure(trt: Any, action: str) -> InferenceError:
+    return InferenceError(f"TensorRT could not {action}: {logger_for(trt).last_error}")

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from uq_perception.core.cache import atomically
 from uq_perception.core.errors import InferenceError
 from uq_perception.core.progress import progress
-from uq_perception.runtimes.eager import reduced_precision
+from uq_perception.runtimes.devices import reduced_precision
 
 _CHECKPOINT_STEPS = 250
 

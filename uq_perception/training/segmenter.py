@@ -18,8 +18,9 @@ from uq_perception.io.files import read_frame
 from uq_perception.io.masks import read_mask
 from uq_perception.models.dino_segmenter import PATCH
 from uq_perception.models.images import normalised
-from uq_perception.runtimes.eager import TorchRuntime, reduced_precision
-from uq_perception.runtimes.network import Network
+from uq_perception.runtimes.devices import reduced_precision
+from uq_perception.runtimes.eager import TorchRuntime
+from uq_perception.runtimes.network import Blueprint
 from uq_perception.training.loop import optimise
 
 _RECIPE = 2  # raise with any change to the head, the crops or the loss
@@ -37,14 +38,15 @@ class _Example:
 
 @torch.no_grad()
 def _examples(
-    network: Network,
+    blueprint: Blueprint,
     data_sets: list[DataSet[Path]],
     classes: tuple[str, ...],
     pixels: int,
     device: torch.device,
 ) -> list[_Example]:
     """Each image and its mirror image go through the backbone once."""
-    runtime = TorchRuntime(network, device, reduced_precision(device))
+    runtime = TorchRuntime(blueprint, device, reduced_precision(device))
+    runtime.load()
     examples = []
     for data, sample in progress(
         [(d, s) for d in data_sets for s in d.samples], "Extracting patches"
@@ -60,7 +62,7 @@ def _examples(
 
 
 def train_head(
-    network: Network,
+    blueprint: Blueprint,
     data_sets: list[DataSet[Path]],
     classes: tuple[str, ...],
     *,
@@ -69,14 +71,14 @@ def train_head(
     device: torch.device,
 ) -> dict[str, Tensor]:
     """The head's weights, and under "prototypes" the directions of the training set's patches."""
-    examples = _examples(network, data_sets, classes, pixels, device)
+    examples = _examples(blueprint, data_sets, classes, pixels, device)
     side = min(_CROP_PATCHES, *(min(example.patches.shape[1:]) for example in examples))
     counts = sum(
         torch.bincount(example.labels.flatten(), minlength=VOID + 1) for example in examples
     )
     # Rare classes count for more, but not so much that they bleed into their surroundings.
     weights = (torch.as_tensor(counts)[: len(classes)] + 1.0).pow(-0.2).to(device)
-    head = network.head.to(device)
+    head = blueprint.build().head.to(device)
 
     def loss_of_batch(rng: Generator) -> Tensor:
         crops = [
@@ -93,7 +95,7 @@ def train_head(
 
     data = [(s.digest, s.truth.stat().st_mtime_ns, d.classes) for d in data_sets for s in d.samples]
     checkpoint = cache_path(
-        "checkpoints", ("segmenter", _RECIPE, network.digest, steps, data), ".pt"
+        "checkpoints", ("segmenter", _RECIPE, blueprint.digest, steps, data), ".pt"
     )
     torch.manual_seed(0)
     optimise(

@@ -21,6 +21,7 @@ from rclpy.signals import SignalHandlerOptions
 from uq_perception.cli import options
 from uq_perception.cli.main import run
 from uq_perception.core.errors import InferenceError
+from uq_perception.core.memory import keep_freed_memory
 from uq_perception.core.progress import progress
 from uq_perception.core.settings import Settings
 from uq_perception.io.output import output_folder
@@ -99,7 +100,6 @@ def running(
     with tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8") as file:
         json.dump({"/**": {"ros__parameters": parameters}}, file, ensure_ascii=False)
         file.flush()
-        shared_cores = {"OMP_WAIT_POLICY": "PASSIVE"} if len(executables) > 1 else {}
         processes = [
             subprocess.Popen(
                 [
@@ -110,7 +110,6 @@ def running(
                     "--params-file",
                     file.name,
                 ],
-                env=shared_cores | dict(os.environ),
             )
             for name in executables
         ]
@@ -150,4 +149,5 @@ def demo(
 if __name__ == "__main__":
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.command()(demo)
+    keep_freed_memory()
     run(app)

@@ -105,8 +105,6 @@ def _nodes(
     executables = [*parse_tasks(arguments["only"]), *["recorder"] * is_on(arguments, "record")]
     if is_on(arguments, "one_process"):
         executables = ["suite"]
-    else:  # idle threads must give up the cores that the other nodes need
-        environment = {"OMP_WAIT_POLICY": "PASSIVE", **environment}
     # A failed recorder must not take perception down with it.
     nodes = [
         _node(name, parameters, environment, ends_launch=name == "suite") for name in executables

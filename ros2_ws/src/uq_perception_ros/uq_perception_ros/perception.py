@@ -43,6 +43,7 @@ class PerceptionNode(ManagedNode):
 
     def load(self) -> None:
         self._scene = Scene(self.settings, self._tasks)
+        self._scene.warm_up()
         types = {topic: kind for task in self._tasks for topic, kind in OUTPUTS[task].items()}
         types |= dict(VIEWS[task] for task in self._tasks if task in VIEWS)
         self._outputs: dict[str, Any] = {

@@ -5,15 +5,9 @@ from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
 
-PACKAGE = "uq_perception_ros"
+from uq_perception.io import dds
 
-_PROFILES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-_DISCOVERY = (
-    "ROS_LOCALHOST_ONLY",
-    "ROS_AUTOMATIC_DISCOVERY_RANGE",
-    "ROS_DISCOVERY_SERVER",
-    "ROS_STATIC_PEERS",
-)
+PACKAGE = "uq_perception_ros"
 
 
 def config_file(name: str) -> Path:
@@ -22,16 +16,14 @@ def config_file(name: str) -> Path:
 
 def vehicle_environment() -> dict[str, str]:
     """This environment with our transport, unless the user has set a profile or discovery."""
-    ours = {}
-    default_range = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET") == "SUBNET"
-    chosen = (*_PROFILES, "ROS_LOCALHOST_ONLY", "ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS")
-    if default_range and all(os.environ.get(name, "0") in ("", "0") for name in chosen):
-        ours[_PROFILES[0]] = str(config_file("dds_vehicle.xml"))
-    return ours | dict(os.environ)
+    ours = {dds.PROFILE_VARIABLES[0]: str(config_file("dds_vehicle.xml"))}
+    return dict(os.environ) | ({} if dds.user_chose_transport() else ours)
 
 
 def isolated_environment(domain: int) -> dict[str, str]:
     """This environment on shared memory alone, so that a replay cannot reach a vehicle."""
-    kept = {name: value for name, value in os.environ.items() if name not in _DISCOVERY}
+    discovery = (dds.RANGE_VARIABLE, *dds.PEER_VARIABLES)
+    kept = {name: value for name, value in os.environ.items() if name not in discovery}
     isolation = {"RMW_IMPLEMENTATION": "rmw_fastrtps_cpp", "ROS_DOMAIN_ID": str(domain)}
-    return kept | isolation | dict.fromkeys(_PROFILES, str(config_file("dds_this_host.xml")))
+    profiles = dict.fromkeys(dds.PROFILE_VARIABLES, str(config_file("dds_this_host.xml")))
+    return kept | isolation | profiles

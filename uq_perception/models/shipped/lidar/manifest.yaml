@@ -94,30 +94,30 @@ fit:
     - distance
     classifier:
       baseline:
-        slope: 2.57602
-        intercept: -2.51541
+        slope: 2.57505
+        intercept: -2.51627
         offsets:
-          car: 1.29413
-          cyclist: -0.60115
-          pedestrian: -0.67896
+          car: 1.29716
+          cyclist: -0.59816
+          pedestrian: -0.67878
       trees:
         name: classifier.ubj
-        sha256: 57eed219384aeee2aa87b9fe39612d16cbcdf6dd53a98979e5ba6b11784e14ae
+        sha256: c692a5f06b77f53a6524b90ea1029c03c28d7a808ad9113b84b436545be68a6a
     regressor:
       baseline:
-        slope: 1.693
-        intercept: -2.59804
+        slope: 1.69215
+        intercept: -2.59819
         offsets:
-          car: 0.93847
-          cyclist: -0.37466
-          pedestrian: -0.54838
+          car: 0.93948
+          cyclist: -0.37344
+          pedestrian: -0.54682
       trees:
         name: regressor.ubj
-        sha256: e39d39e5228afb3a212037059881635b86ab97920ae5d588111b9d3455e65a99
+        sha256: 570974f03f27eaf2221389c444e068502520867365f46fffe0918cc40265eb36
     blend:
-      classifier: 0.5404
-      regressor: 0.53252
-      intercept: 0.44128
+      classifier: 0.59695
+      regressor: 0.47323
+      intercept: 0.39494
   fitted_on:
     data_sets:
     - kitti_object

@@ -1,0 +1,118 @@
+"""What the camera and the lidar pipeline share: from features to calibrated boxes."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uq_perception.core.boxes import iou_matrix
+from uq_perception.core.proposals import Limits, Proposals, Rows
+from uq_perception.core.settings import RuntimeSettings
+from uq_perception.core.types import Array, Detections
+from uq_perception.meta.trees import BoxJudge, BoxTable
+from uq_perception.models.folder import Model
+from uq_perception.pipelines.base import Input, Pipeline
+from uq_perception.runtimes.checked import Gap, Outputs
+from uq_perception.runtimes.network import Network
+
+_BOXES_COMPARED = 10
+
+
+class Boxes(NamedTuple):
+    """The boxes that survived, in the input's pixels or frame. `valid` is false on padding."""
+
+    valid: Tensor
+    label: Tensor
+    score: Tensor
+    box: Tensor
+
+    @classmethod
+    def of(cls, proposals: Proposals, kept: Rows, placed: Callable[[Tensor], Tensor]) -> "Boxes":
+        columns = (proposals.label, proposals.score, proposals.box)
+        label, score, box = (column.index_select(0, kept.index) for column in columns)
+        return cls(kept.valid, label, score, placed(box))
+
+
+class BoxPipeline(Pipeline[Input, Detections]):
+    """`feature_sets` names groups of `feature_names` to compare; meta models take "default"."""
+
+    feature_sets: dict[str, tuple[str, ...]]
+
+    def __init__(
+        self,
+        model: Model,
+        build: Callable[[], Network],
+        settings: RuntimeSettings,
+        feature_names: tuple[str, ...],
+    ) -> None:
+        self.feature_names = feature_names
+        self._classes = np.array(model.manifest.classes)
+        self.score_floor = model.manifest.processing.score_floor or 0.0
+        self._nms_iou = model.manifest.processing.nms_iou or 0.0
+        super().__init__(model, build, settings)
+
+    def measure(self, data: Input) -> tuple[Detections, BoxTable]:
+        """The boxes and their features."""
+        arrays = self._if_finite(self.on_device(self.source(data)))
+        found, (valid, *_, features) = self._result(data, arrays), arrays
+        return found, BoxTable(found.score, found.label, features[valid], self.feature_names)
+
+    @abstractmethod
+    def _describe(self, outputs: Outputs, context: Any) -> tuple[Boxes, Tensor, Tensor]:
+        """The boxes, their (boxes, features), and whether a limit was hit."""
+
+    def _load(self) -> None:
+        self.limits = Limits(padded=self.device.type != "cpu")
+        meta, classes = self.model.meta_model(self.feature_names), self.model.manifest.classes
+        self._judge = BoxJudge(meta, classes, self.feature_names, self.device) if meta else None
+
+    def _postprocess(self, outputs: Outputs, context: Any) -> tuple[Tensor, ...]:
+        boxes: Boxes
+        boxes, features, capped = self._describe(outputs, context)
+        self.lap("features")
+        if self._judge is None:
+            verdicts = features.new_full((len(features), 2), torch.nan)
+        else:
+            verdicts = self._judge(boxes.score, boxes.label, features)
+        self.lap("meta models")
+        return *boxes, verdicts, capped, features
+
+    def _result(self, data: Input, arrays: list[Array]) -> Detections:
+        valid, *columns, capped, _ = arrays
+        label, score, box, verdicts = (column[valid] for column in columns)
+        return Detections(
+            header=data.header,
+            label=self._classes[label],
+            box=box,
+            score=score,
+            confidence=verdicts[:, 0],
+            predicted_iou=verdicts[:, 1],
+            calibration=self.model.calibration,
+            capped=bool(capped),
+        )
+
+    def _gaps(self, found: Outputs, expected: Outputs, context: Any) -> list[Gap]:
+        """On the reference's best boxes: among weak ones, the least rounding changes much."""
+        (ours, our_features, _), (theirs, their_features, _) = (
+            self._describe(outputs, context) for outputs in (found, expected)
+        )
+        best = theirs.valid.nonzero()[:_BOXES_COMPARED, 0]
+        if not len(best):
+            return [Gap("boxes where there are none", float(ours.score[ours.valid].sum()), 0.5)]
+        if not ours.valid.any():
+            return [Gap("boxes lost", len(best), 0)]
+        overlap, twin = iou_matrix(theirs.box[best], ours.box[ours.valid]).max(1)
+        score, features = ours.score[ours.valid][twin], our_features[ours.valid][twin]
+        scale = their_features[best].abs().mean(0).clamp(min=1e-3)
+        by_feature = ((features - their_features[best]).abs() / scale).median(0).values
+        return [
+            Gap("boxes, as 1 - IoU", float((1 - overlap).median()), 0.05),
+            Gap("scores", float((score - theirs.score[best]).abs().median()), 0.02),
+            Gap("features", float(by_feature.mean()), 0.05),
+        ]
+
+    def _no_features(self, like: Tensor) -> Tensor:
+        return like.new_zeros(0, len(self.feature_names))
