@@ -1,0 +1,1 @@
+"""Our pipelines against their peers, and against their own budgets. See docs/speed.md."""
