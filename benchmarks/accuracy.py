@@ -9,8 +9,8 @@ from benchmarks.setting import Setting
 from uq_perception.core.errors import InputError
 from uq_perception.core.tasks import Task
 from uq_perception.io.inputs import open_boxes
-from uq_perception.jobs.evaluate_boxes import evaluate_boxes
-from uq_perception.models.folder import open_model
+from uq_perception.jobs.evaluate_boxes import Options, evaluate_boxes
+from uq_perception.models.opening import open_model
 
 _FOLDS: dict[Task, int] = {"camera": 5, "lidar": 4}
 
@@ -25,7 +25,7 @@ def run(setting: Setting) -> Iterator[str]:
             continue
         model = open_model(task, getattr(setting.settings, task).model, with_fit=False)
         reference, fast = (
-            _scores(evaluate_boxes(model, setting.drive, settings, folds=folds)[0])
+            _scores(evaluate_boxes(model, setting.drive, settings, Options(folds=folds))[0])
             for settings in (exact, setting.settings)
         )
         for name, value in reference.items():

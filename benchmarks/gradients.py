@@ -16,7 +16,6 @@ from uq_perception.core.types import Array
 from uq_perception.features.gradients import gradient_features
 from uq_perception.jobs.timing import interleaved
 from uq_perception.models import detr
-from uq_perception.models.images import normalised
 from uq_perception.runtimes.graphs import DeviceStep, Results
 
 _FRAMES = 10  # each needs a CUDA graph of its own
@@ -26,17 +25,20 @@ def run(setting: Setting) -> Iterator[str]:
     pipeline = setting.scene.pipelines["camera"]
     pixels = pipeline.model.manifest.processing.input_pixels
     head = detr.build_network(pipeline.model.checkpoint(), pixels).head
+    detector = pipeline.detector
     head.to(setting.device).requires_grad_(True)
 
     def both_ways(rgb: Array) -> dict[str, Callable[[], Array]]:
         """From the head's outputs and the boxes' candidates to the features on the host."""
-        image = normalised(torch.tensor(rgb, device=setting.device), pixels, detr.STRIDE)
+        image, placement = detector.prepare(torch.tensor(rgb, device=setting.device))
         outputs = head(pipeline.runtime(image)[2][0].clone())
         with torch.no_grad():
-            proposals, candidates = _every_query_a_box(outputs, pipeline.limits)
+            reading = detector.read(outputs, placement, 0, pipeline.limits)
+            proposals = reading.proposals
+            candidates = _every_query_a_box(proposals, pipeline.limits)
 
         def closed_form(_: object) -> Results:
-            terms = detr.loss_terms(outputs, proposals, candidates)
+            terms = reading.loss_terms(candidates).values()
             return [(gradient_features(terms, candidates),)]
 
         step = DeviceStep(closed_form, setting.device)
@@ -52,11 +54,10 @@ def run(setting: Setting) -> Iterator[str]:
     yield versus(interleaved(sides, repeated(frames, len(setting.images))), "autograd")
 
 
-def _every_query_a_box(outputs: tuple[Tensor, ...], limits: Limits) -> tuple[Proposals, Candidates]:
-    proposals = detr.propose(outputs, 0, limits)
+def _every_query_a_box(proposals: Proposals, limits: Limits) -> Candidates:
     rivals = suppress(proposals, 0.5, limits, by_class=True)
-    rows = replace(proposals.rows, index=torch.arange(len(proposals.box), device=outputs[0].device))
-    return proposals, by_overlap(proposals, replace(rivals, rows=rows), limits)
+    rows = replace(proposals.rows, index=torch.arange(len(proposals.box), device=rivals.iou.device))
+    return by_overlap(proposals, replace(rivals, rows=rows), limits)
 
 
 def _box_by_box(

@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from uq_perception.runtimes import graphs
+from uq_perception.runtimes.engine_build import output_name
 
 STREAM = 77
 
@@ -91,7 +92,8 @@ def _engine(trt, plan):
     kind = np.float16 if "16" in source.type else np.float32
     zeros = np.zeros(np.frombuffer(plan[:32], np.int64), kind)
     tensors = dict(zip(outputs, session.run(None, {source.name: zeros}), strict=True))
-    tensors = {source.name: zeros, **tensors}
+    known_as = {output_name(index): name for index, name in enumerate(outputs)}
+    tensors = {source.name: zeros} | {name: tensors[known_as[name]] for name in reversed(known_as)}
     addresses, scratch = {}, []
 
     def memory(name):
@@ -102,7 +104,7 @@ def _engine(trt, plan):
     def execute(stream):
         assert (stream, scratch) == (STREAM, [engine.device_memory_size_v2])
         results = session.run(None, {source.name: memory(source.name)})
-        for name, result in zip(outputs, results, strict=True):
+        for name, result in zip(known_as, results, strict=True):
             memory(name)[...] = result
         return True
 
@@ -116,7 +118,7 @@ def _engine(trt, plan):
     engine.get_tensor_name.side_effect = list(tensors).__getitem__
     engine.get_tensor_shape.side_effect = lambda name: trt.Dims(tensors[name].shape)
     engine.get_tensor_mode.side_effect = lambda name: (
-        trt.TensorIOMode.OUTPUT if name in outputs else trt.TensorIOMode.INPUT
+        trt.TensorIOMode.OUTPUT if name in known_as else trt.TensorIOMode.INPUT
     )
     engine.get_tensor_dtype.side_effect = lambda name: (
         trt.float16 if tensors[name].dtype == np.float16 else trt.float32

@@ -6,7 +6,7 @@ import torch
 
 from support import read_json, read_lines
 from uq_perception.io.files import read_frame
-from uq_perception.models.folder import open_model
+from uq_perception.models.opening import open_model
 from uq_perception.pipelines.segmenter import SegmenterPipeline
 
 TORCH = ("--runtime", "torch")
@@ -74,7 +74,13 @@ def test_a_trained_lidar_network_finds_cars_in_streets_that_it_never_saw(uqp, st
     )
     metrics = read_json(tmp_path / "scores/metrics.json")
     assert metrics["ap50"]["Car"] > 0.5
-    assert list(metrics["methods"]) == ["score", "score_recalibrated", "lmd", "default"]
+    assert list(metrics["methods"]) == [
+        "score",
+        "score_isotonic",
+        "score_recalibrated",
+        "lmd",
+        "default",
+    ]
     manifest = open_model("lidar", str(tmp_path / "model")).manifest
     first, second = (set(fold.held_out) for fold in manifest.fold_networks)
     assert (first | second, first & second) == (set(manifest.trained_on.frames), set())

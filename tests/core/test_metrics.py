@@ -2,14 +2,18 @@ import numpy as np
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from sklearn.metrics import average_precision_score, roc_curve
+from sklearn.metrics import average_precision_score, r2_score, roc_auc_score, roc_curve
 
 from support import detections
 from uq_perception.core import metrics
 from uq_perception.core.folds import assign_folds
-from uq_perception.core.labels import Labels
+from uq_perception.core.labels import DataSet, Labels
 from uq_perception.core.matching import claim_objects, match
 from uq_perception.simulator.sensors import RIG
+
+
+def of(*classes):
+    return DataSet("", classes, [])
 
 
 def labels(boxes, names, regions=(), rig=None):
@@ -24,15 +28,29 @@ def labels(boxes, names, regions=(), rig=None):
     )
 
 
-def test_calibration_error_agrees_with_a_plain_loop():
+def test_box_scores_agree_with_scikit_learn_and_a_plain_loop():
     rng = np.random.default_rng(0)
-    confidence = np.append(rng.random(500), 1.0)
-    true = rng.random(501) < confidence**2
-    expected = 0
-    for tenth in range(10):
-        rows = [i for i, c in enumerate(confidence) if min(int(c * 10), 9) == tenth]
-        expected += len(rows) / 501 * abs(confidence[rows].mean() - true[rows].mean())
-    assert metrics.expected_calibration_error(confidence, true) == pytest.approx(expected)
+    confidence = np.append(0.2 + 0.8 * rng.random(500).round(2), 1.0)  # with ties and empty bins
+    iou, weight = confidence * rng.random(501), rng.integers(3, size=501)
+    true = iou >= 0.4
+    found = metrics.BoxScores(confidence, confidence / 2, iou, true)(weight)
+
+    confidence, iou, true = (np.repeat(column, weight) for column in (confidence, iou, true))
+    bins = [[i for i, c in enumerate(confidence) if min(int(c * 10), 9) == n] for n in range(2, 10)]
+    gaps = [abs(confidence[rows].mean() - true[rows].mean()) for rows in bins]
+    ranking = [roc_auc_score(true, confidence), average_precision_score(true, confidence)]
+    errors = [np.average(gaps, weights=[*map(len, bins)]), max(gaps), np.mean(gaps)]
+    assert found == pytest.approx([*ranking, r2_score(iou, confidence / 2), *errors])
+
+
+def test_calibration_errors_agree_with_netcal():
+    theirs = pytest.importorskip("netcal.metrics")
+    rng = np.random.default_rng(0)
+    confidence = rng.uniform(0.2, 1, 500)
+    true = rng.random(500) < confidence**2
+    found = metrics.BoxScores(confidence, confidence, confidence, true)(np.ones(500))[3:]
+    measures = (kind(10, detection=True) for kind in (theirs.ECE, theirs.MCE, theirs.ACE))
+    assert found == pytest.approx([measure.measure(confidence, true * 1) for measure in measures])
 
 
 def test_average_precision_agrees_with_pycocotools():
@@ -67,7 +85,7 @@ def test_average_precision_agrees_with_pycocotools():
         stage()
 
     truth = labels(objects, ["car"] * 25)
-    hit, _ = claim_objects(match(detections(boxes, ["car"] * 70), truth, ["car"]), truth, 0.5)
+    hit, _ = claim_objects(match(detections(boxes, ["car"] * 70), truth, of("car")), truth, 0.5)
     assert metrics.average_precision(score, hit, 25, metrics.COCO_RECALLS) == pytest.approx(
         theirs.stats[1]
     )
@@ -91,7 +109,7 @@ def test_what_the_labels_cannot_judge_is_left_out():
     found = detections(
         [car, car, van, unlabelled, nothing, car, car], ["car"] * 5 + ["person", "kite"]
     )
-    matches = match(found, truth, ["Car", "Van", "Pedestrian"])
+    matches = match(found, truth, of("Car", "Van", "Pedestrian"))
     assert matches.judged.tolist() == [True, True, False, False, True, True, False]
     assert matches.iou.tolist() == [1, 1, 0, 0, 0, 0, 0]
     assert claim_objects(matches, truth, 0.5)[0].tolist() == [True] + [False] * 6
@@ -100,7 +118,7 @@ def test_what_the_labels_cannot_judge_is_left_out():
 def test_lidar_boxes_outside_the_labelled_view_are_left_out():
     ahead, behind = ([x, 0, -1, 4, 2, 1.5, 0] for x in (15, -15))
     matches = match(
-        detections([ahead, behind], ["car"] * 2), labels([ahead], ["Car"], rig=RIG), ["Car"]
+        detections([ahead, behind], ["car"] * 2), labels([ahead], ["Car"], rig=RIG), of("Car")
     )
     assert matches.judged.tolist() == [True, False]
 

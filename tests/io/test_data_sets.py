@@ -96,7 +96,7 @@ def test_coco_crowds_become_regions_and_a_missing_image_is_named(tmp_path):
     (tmp_path / "instances.json").write_text(json.dumps(content))
     with pytest.raises(InputError, match=r"a\.png"):
         open_boxes(tmp_path, "camera", None)
-    (tmp_path / "a.png").touch()
+    cv2.imwrite(str(tmp_path / "a.png"), np.zeros((9, 9), np.uint8))
     truth = open_boxes(tmp_path, "camera", None).samples[0].truth
     assert truth.box.tolist() == truth.regions.tolist() == [[1, 2, 4, 6]]
     assert truth.region_class.tolist() == ["car"]

@@ -3,9 +3,14 @@ import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
 from uq_perception.core.errors import InputError
-from uq_perception.core.metrics import expected_calibration_error
-from uq_perception.meta.fitting import fit_meta_model
+from uq_perception.core.metrics import BoxScores
+from uq_perception.meta.fitting import Examples, fit_meta_model
+from uq_perception.meta.selection import choose
 from uq_perception.meta.trees import BoxTable
+
+
+def expected_calibration_error(confidence, true):
+    return BoxScores(confidence, confidence, true * 1.0, true)(np.ones(len(true)))[3]
 
 
 def overconfident(count, seed, informative=True):
@@ -24,7 +29,7 @@ def overconfident(count, seed, informative=True):
 
 
 def test_meta_models_calibrate_and_use_the_features_on_new_boxes():
-    meta = fit_meta_model(*overconfident(3000, 0), np.arange(3000) // 50)
+    meta = fit_meta_model(Examples(*overconfident(3000, 0), np.arange(3000) // 50))
     table, iou = overconfident(5000, 1)
     confidence, predicted = meta(table)
     assert (
@@ -37,11 +42,21 @@ def test_meta_models_calibrate_and_use_the_features_on_new_boxes():
 
 
 def test_useless_features_and_few_boxes_do_not_spoil_the_ranking():
-    meta = fit_meta_model(*overconfident(200, 0, informative=False), np.zeros(200))
+    meta = fit_meta_model(Examples(*overconfident(200, 0, informative=False), np.zeros(200)))
     table, iou = overconfident(5000, 1, informative=False)
     assert roc_auc_score(iou >= 0.5, meta(table)[0]) > roc_auc_score(iou >= 0.5, table.score) - 0.01
 
 
 def test_too_few_false_boxes_are_refused():
     with pytest.raises(InputError, match="50 true and 0 false"):
-        fit_meta_model(overconfident(50, 0)[0], np.ones(50), np.zeros(50))
+        fit_meta_model(Examples(overconfident(50, 0)[0], np.ones(50), np.zeros(50)))
+
+
+@pytest.mark.parametrize(
+    ("cost", "required", "chosen"),
+    [(0.05, (), ["telling"]), (0.5, (), []), (0.5, ("telling", "noise"), ["telling", "noise"])],
+)
+def test_a_group_is_chosen_if_it_tells_something_and_is_cheap_enough(cost, required, chosen):
+    examples = Examples(*overconfident(2000, 0), np.arange(2000) // 20)
+    groups = {"telling": ("0",), "noise": tuple(map(str, range(2, 20)))}
+    assert choose(examples, groups, lambda some: cost * len(some), required).groups == chosen

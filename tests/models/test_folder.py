@@ -1,12 +1,18 @@
 import shutil
+import subprocess
 
 import pytest
 import torch
 
+from support import EXACT, REPOSITORY
 from uq_perception.core.errors import InputError
 from uq_perception.io.config import read_yaml, write_yaml
 from uq_perception.models import centre_pillars
-from uq_perception.models.folder import DEFAULT_DETECTOR, SHIPPED, open_model
+from uq_perception.models.folder import DEFAULT_DETECTOR, SHIPPED
+from uq_perception.models.opening import open_model
+from uq_perception.pipelines.scene import load_pipeline
+
+FIRST_RELEASE = "b30ad17"  # format version 1
 
 
 def test_the_default_detectors_hub_name_brings_our_meta_models():
@@ -67,3 +73,16 @@ def test_a_manifest_with_many_spaced_class_names_reads_back(tmp_path):
     content = {"offsets": {f"fire hydrant {number}": 0.5 for number in range(99)}}
     write_yaml(tmp_path / "manifest.yaml", content)
     assert read_yaml(tmp_path / "manifest.yaml") == content
+
+
+@pytest.mark.parametrize("task", ["camera", "lidar", "segmenter"])
+def test_a_folder_from_the_first_release_still_works(inputs, tmp_path, task):
+    command = ["git", "archive", FIRST_RELEASE, f"uq_perception/models/shipped/{task}"]
+    stored = subprocess.run(command, cwd=REPOSITORY, capture_output=True, check=False)
+    if stored.returncode:
+        pytest.skip("needs the repository's history")
+    subprocess.run(
+        ["tar", "x", "--strip-components=4"], input=stored.stdout, cwd=tmp_path, check=True
+    )
+    result = load_pipeline(open_model(task, str(tmp_path)), EXACT)(inputs[task])
+    assert result.mask.any() if task == "segmenter" else result.confidence.max() > 0.9

@@ -8,17 +8,18 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from detectors import OneStage, export
 from simulated_gpu import simulate_cuda
 from support import EXACT
 from uq_perception.core.boxes import iou_matrix
 from uq_perception.core.proposals import Limits
-from uq_perception.core.settings import Settings
+from uq_perception.core.settings import RuntimeSettings, Settings
 from uq_perception.core.tasks import TASKS
 from uq_perception.core.types import Cloud, Frame
-from uq_perception.models.folder import open_model
-from uq_perception.pipelines import base
+from uq_perception.models.opening import open_model
+from uq_perception.pipelines.camera import CameraPipeline
 from uq_perception.pipelines.scene import load_pipeline
-from uq_perception.runtimes import graphs
+from uq_perception.runtimes import choose, graphs
 from uq_perception.runtimes.checked import CheckedRuntime
 
 
@@ -91,8 +92,8 @@ class NoHostTensors(TorchDispatchMode):
 @pytest.mark.parametrize("task", TASKS)
 def test_a_frame_never_waits_for_the_device_or_copies_from_the_host(inputs, monkeypatch, task):
     """Tensors on "meta" have no values, so any wait for one, or shape from one, raises."""
-    monkeypatch.setattr(base, "choose_device", lambda _: torch.device("meta"))
-    monkeypatch.setattr("uq_perception.runtimes.choose.reduced_precision", lambda _: torch.float16)
+    monkeypatch.setattr(choose, "choose_device", lambda _: torch.device("meta"))
+    monkeypatch.setattr(choose, "reduced_precision", lambda _: torch.float16)
     monkeypatch.setattr(CheckedRuntime, "_verdict", lambda *_: "passed")
     pipeline = load_pipeline(open_model(task), Settings())
     assert pipeline.runtime.name == "torch FP16 on meta"
@@ -115,3 +116,16 @@ def test_a_gpu_agrees_with_the_cpu(shipped, inputs, task):
         else:
             sure = torch.tensor(reference.box[reference.confidence > 0.9])
             assert iou_matrix(sure, torch.tensor(ours.box)).amax(1).min() > 0.9
+
+
+@pytest.mark.parametrize("family", ["yolov5", "yolox", "yolov8", "nanodet"])
+def test_no_feature_group_of_an_onnx_file_waits_for_the_device(inputs, tmp_path, family):
+    path = export(OneStage(family, "raw" if family != "yolov8" else "decoded"), tmp_path / "a.onnx")
+    pipeline = CameraPipeline(open_model("camera", str(path)), RuntimeSettings(device="cpu"), "all")
+    source, meta = torch.tensor(inputs["camera"].rgb), torch.device("meta")
+    outputs = tuple(output.to(meta) for output in pipeline._infer([source])[0][0])
+    pipeline.detector.to(meta)
+    pipeline.runtime, pipeline.limits = lambda _: outputs, Limits(padded=True)
+    pipeline.step([source := source.to(meta)])  # the warm-up, which may fill caches
+    with torch.inference_mode(), NoHostTensors():
+        assert graphs._Parcel.of(pipeline.step([source])).data.is_meta

@@ -45,7 +45,7 @@ def test_most_simulated_cars_and_people_within_30_m_are_found(shipped, streets, 
         found = shipped[task](read(sample.path))
         assert found.calibration == "generic"
         assert ((found.predicted_iou >= 0) & (found.predicted_iou <= 1)).all()
-        hit = match(found[found.score > 0.3], sample.truth, data.classes).overlap.max(0) >= 0.4
+        hit = match(found[found.score > 0.3], sample.truth, data).overlap.max(0) >= 0.4
         # The lidar's labels are the camera's, and those outside its view.
         rows = np.arange(len(in_3d.truth.name)) if task == "lidar" else _in_image(sample.path)
         near = (np.hypot(*in_3d.truth.box[rows, :2].T) < 30) & ~in_3d.truth.hard[rows]

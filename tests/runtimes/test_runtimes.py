@@ -27,8 +27,8 @@ def test_each_runtime_gives_outputs_and_taps_at_any_size(tiny, name):
     runtime = runtimes_for(tiny, settings, device := choose_device(settings))[0]
     runtime.load()
     images = [torch.randn(shape) for shape in ((1, 3, 64, 160), (3, 3, 128, 96), (1, 3, 64, 160))]
-    for outputs, image in zip([runtime(x.to(device)) for x in images], images, strict=True):
-        found = [output.cpu() for output in outputs]
+    for image in images:
+        found = [output.cpu() for output in runtime(image.to(device))]
         torch.testing.assert_close(found, list(tiny.build()(image)), atol=5e-3, rtol=5e-3)
 
 

@@ -1,7 +1,9 @@
 """Engines are built for real, by TensorRT-RTX. Without a GPU, running them is simulated."""
 
 import logging
+import signal
 import sys
+import threading
 
 import onnx
 import pytest
@@ -14,7 +16,7 @@ from uq_perception.runtimes import engine, engine_build
 from uq_perception.runtimes.checked import CheckedRuntime, Probe
 from uq_perception.runtimes.choose import runtimes_for
 from uq_perception.runtimes.engine import TensorRtRuntime
-from uq_perception.runtimes.engine_build import build_engine
+from uq_perception.runtimes.engine_build import build_engine, output_name
 from uq_perception.runtimes.export import exported
 from uq_perception.runtimes.mixed import with_reduced_trunk
 from uq_perception.runtimes.network import Blueprint
@@ -30,14 +32,26 @@ def test_an_fp16_engine_is_built_with_progress(graph_file, tmp_path, monkeypatch
     monkeypatch.setattr(engine_build, "progress_lines", lambda _: shares.append)
     onnx.save(with_reduced_trunk(onnx.load(path), torch.float16), tmp_path / "half.onnx")
     plan = build_engine(trt, tmp_path / "half.onnx", shape, "SM86")
-    assert all(output.name.encode() in plan for output in onnx.load(path).graph.output)
+    assert all(output_name(n).encode() in plan for n in range(len(onnx.load(path).graph.output)))
     if name in ("camera", "segmenter"):  # where the weights are most of the engine
         assert 0.45 < len(plan) / path.stat().st_size < 0.65
     assert 0 < min(shares) < max(shares) <= 1
 
 
 def test_an_fp32_engine_is_built(tiny):
-    assert b"class_input" in build_engine(trt, exported(tiny), (2, 3, 64, 96), "SM89")
+    assert output_name(4).encode() in build_engine(trt, exported(tiny), (2, 3, 64, 96), "SM89")
+
+
+def test_ctrl_c_ends_a_build(tiny, monkeypatch):
+    path, told = exported(tiny), []
+
+    def interrupt(_):
+        if not told:
+            told.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
+
+    monkeypatch.setattr(engine_build, "progress_lines", lambda _: interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        build_engine(trt, path, (1, 3, 64, 96), "SM86")
 
 
 def test_a_graph_that_tensorrt_cannot_read_is_named(tiny, tmp_path):
@@ -70,8 +84,8 @@ def loaded(blueprint, precision=torch.float32):
 def test_torch_tensors_are_its_buffers_whatever_their_layout(builds, tiny):
     runtime, network = loaded(tiny), tiny.build()
     images = [torch.randn(n, 64, 96, 3).permute(0, 3, 1, 2) for n in (1, 2, 1)]
-    for found, image in zip([runtime(image) for image in images], images, strict=True):
-        torch.testing.assert_close(found, network(image), atol=5e-3, rtol=5e-3)
+    for image in images:
+        torch.testing.assert_close(runtime(image), network(image), atol=5e-3, rtol=5e-3)
     assert builds == [(1, 3, 64, 96), (2, 3, 64, 96)]
 
 

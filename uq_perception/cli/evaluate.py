@@ -17,13 +17,19 @@ class Subject(str, Enum):
 
 def evaluate(
     task: Subject,
-    dataset: Annotated[Path, typer.Argument(help="KITTI or COCO labels, or images with masks.")],
+    dataset: Annotated[Path, typer.Argument(help="Labelled frames, or images with masks.")],
     out: options.Out,
     model: options.ModelName = None,
     split: options.Split = None,
     folds: Annotated[
         int | None, typer.Option(min=2, help="Refit the meta models and score them out of fold.")
     ] = None,
+    features: options.Features = "",
+    ensemble: options.Ensemble = None,
+    class_map: options.ClassMap = None,
+    precision: Annotated[
+        float, typer.Option(min=0, max=1, help="Find each class's threshold for this precision.")
+    ] = 0.9,
     config: options.Config = None,
     runtime: options.Runtime = None,
     overwrite: options.Overwrite = False,
@@ -31,13 +37,14 @@ def evaluate(
     """Score a model on labelled frames that it has not seen."""
     from uq_perception.io.output import output_folder
     from uq_perception.jobs.evaluate import evaluate
-    from uq_perception.models.folder import open_model
+    from uq_perception.jobs.evaluate_boxes import Options
 
     (kind,) = parse_tasks("segmenter" if task == Subject.ood else task.value)
     settings = options.load_settings(config, runtime, **{kind: model})
-    scored = open_model(kind, getattr(settings, kind).model, with_fit=not folds)
+    scored = options.load_model(kind, settings, bool(folds), features, ensemble)
+    chosen = Options(split, folds, features, class_map, precision)
     with output_folder(out, overwrite=overwrite, inputs=[dataset]) as folder:
-        metrics = evaluate(task.value, scored, dataset, folder, settings, split=split, folds=folds)
+        metrics = evaluate(task.value, scored, dataset, folder, settings, chosen)
     _print(metrics)
     print(out / "report.html")
 

@@ -9,11 +9,14 @@ from uq_perception.cli import options
 def fit(
     task: options.TaskName,
     datasets: Annotated[
-        list[Path], typer.Argument(help="KITTI or COCO labels; for the segmenter, ordinary images.")
+        list[Path], typer.Argument(help="Labelled frames; for the segmenter, ordinary images.")
     ],
     out: options.Out,
     model: options.ModelName = None,
     split: options.Split = None,
+    features: options.Features = "",
+    ensemble: options.Ensemble = None,
+    class_map: options.ClassMap = None,
     generic: Annotated[
         bool, typer.Option("--generic", help="Mark it as meant for other people's sensors.")
     ] = False,
@@ -24,10 +27,18 @@ def fit(
     """Fit a detector's meta models, or a segmenter's threshold for unknown objects."""
     from uq_perception.io.output import output_folder
     from uq_perception.jobs.fit import fit
-    from uq_perception.models.folder import open_model
 
     settings = options.load_settings(config, runtime, **{task.value: model})
-    base = open_model(task.value, getattr(settings, task.value).model, with_fit=False)
+    base = options.load_model(task.value, settings, True, features, ensemble)
     with output_folder(out, overwrite=overwrite, inputs=datasets) as folder:
-        fit(base, datasets, folder, settings, split=split, generic=generic)
+        fit(
+            base,
+            datasets,
+            folder,
+            settings,
+            split=split,
+            generic=generic,
+            features=features,
+            class_map=class_map,
+        )
     print(out)

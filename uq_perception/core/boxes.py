@@ -16,12 +16,23 @@ def area(box: Tensor) -> Tensor:
     return box[..., 3] * box[..., 4]
 
 
+def from_centre(box: Tensor) -> Tensor:
+    """An image box's centre and size to its corners."""
+    centre, half = box[..., :2], box[..., 2:] / 2
+    return torch.cat([centre - half, centre + half], -1)
+
+
+def to_centre(box: Tensor) -> Tensor:
+    low, high = box.chunk(2, -1)
+    return torch.cat([(low + high) / 2, high - low], -1)
+
+
 def intersection(a: Tensor, b: Tensor) -> Tensor:
     """The shared area, in the image or seen from above."""
     if a.shape[-1] == 7:
         return _footprint_intersection(a, b)
     sides = torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])
-    return sides.clamp(min=0).prod(-1)
+    return torch.mul(*sides.clamp(min=0).unbind(-1))
 
 
 def iou(a: Tensor, b: Tensor) -> Tensor:

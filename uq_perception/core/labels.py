@@ -1,7 +1,8 @@
 """Ground truth, and the files that it belongs to."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -36,7 +37,10 @@ class Labels:
 
 @dataclass(frozen=True)
 class Sample(Generic[Truth]):
-    """An image or scan on disk. Samples of one drive are never split over folds."""
+    """An image or scan on disk. Samples of one drive are never split over folds.
+
+    `drive` is empty where the data set does not say.
+    """
 
     path: Path
     drive: str
@@ -50,6 +54,14 @@ class Sample(Generic[Truth]):
 
 @dataclass(frozen=True)
 class DataSet(Generic[Truth]):
+    """origin: the file or folder to name in messages. class_map: from a model's plain names."""
+
     name: str
     classes: tuple[str, ...]
     samples: list[Sample[Truth]]
+    origin: Path = Path()
+    class_map: dict[str, str] = field(default_factory=dict)
+    class_map_file: Path | None = None
+
+    def where(self, wanted: Callable[[Sample[Truth]], bool]) -> "DataSet[Truth]":
+        return replace(self, samples=list(filter(wanted, self.samples)))

@@ -1,25 +1,32 @@
 """Detections against ground truth: which are true, which are false, and which cannot be judged."""
 
-from collections.abc import Iterable, Sequence
+import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
 
 from uq_perception.core.boxes import area, intersection, iou_matrix
-from uq_perception.core.labels import KITTI_MIN_HEIGHT, Labels
+from uq_perception.core.labels import KITTI_MIN_HEIGHT, DataSet, Labels
 from uq_perception.core.types import Array, Detections
 
 TRUE_IOU = 0.5
 
 # A model's class, where the data set has none of that name.
-_SYNONYMS = {"person": "pedestrian", "pedestrian": "person", "cyclist": "bicyclist"}
+_SYNONYMS = {
+    **{"person": "pedestrian", "pedestrian": "person", "cyclist": "bicyclist"},
+    **{"airplane": "aeroplane", "motorcycle": "motorbike", "couch": "sofa", "tv": "tvmonitor"},
+}
 # A box on one of these is not wrong: the data set merely draws the line elsewhere.
 _NEIGHBOURS = {
     "car": ("van",),
     "truck": ("van",),
-    "person": ("person_sitting", "cyclist"),
-    "pedestrian": ("person_sitting",),
+    "person": ("personsitting", "cyclist"),
+    "pedestrian": ("personsitting",),
 }
 
 
@@ -43,22 +50,29 @@ class Matches:
         return np.asarray(self.overlap.max(1, initial=0))
 
 
-def class_in(classes: Sequence[str], labels: Iterable[str]) -> list[str]:
-    """A data set's name for each of a model's labels, or "" where it has no such class."""
-    spelling = {name.lower(): name for name in classes}
-    return [
-        spelling.get(n) or spelling.get(_SYNONYMS.get(n, ""), "") for n in map(str.lower, labels)
-    ]
+@cache
+def plain_name(name: str) -> str:
+    """A class's name without its letter case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFC", name).lower())
 
 
-def match(found: Detections, truth: Labels, classes: Sequence[str]) -> Matches:
-    ours = np.char.lower(found.label.astype(str))
-    theirs = np.char.lower(truth.name.astype(str))
-    name = np.array(class_in(classes, ours), str)
+def class_in(data: DataSet[Any], labels: Iterable[str]) -> list[str]:
+    """The data set's name for each of a model's labels, or "" where it has no such class."""
+    spelling = {plain_name(name): name for name in data.classes}
+    synonyms = {ours: spelling[name] for ours, name in _SYNONYMS.items() if name in spelling}
+    meaning = synonyms | spelling | data.class_map
+    return [meaning.get(plain_name(label), "") for label in labels]
+
+
+def match(found: Detections, truth: Labels, data: DataSet[Labels]) -> Matches:
+    ours, theirs = ([plain_name(n) for n in names.tolist()] for names in (found.label, truth.name))
+    name = np.array(class_in(data, found.label.tolist()), str)
     boxes = found.box.astype(float)
     every = iou_matrix(torch.from_numpy(boxes), torch.from_numpy(truth.box.astype(float))).numpy()
-    overlap = every * (np.char.lower(name)[:, None] == theirs)
-    neighbour = np.array([np.isin(theirs, _NEIGHBOURS.get(n, ())) for n in ours], bool)
+    overlap = every * (np.char.lower(name)[:, None] == np.char.lower(truth.name))
+    neighbour = np.array(
+        [[label in _NEIGHBOURS.get(n, ()) for label in theirs] for n in ours], bool
+    )
     excused = ((every >= TRUE_IOU) & neighbour.reshape(every.shape)).any(1)
 
     in_view, small = np.ones(len(found), bool), np.zeros(len(found), bool)

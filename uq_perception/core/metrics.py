@@ -1,5 +1,6 @@
 """Scores of confidences, predicted IoUs and detectors."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -11,16 +12,42 @@ COCO_RECALLS = np.linspace(0, 1, 101)
 KITTI_RECALLS = np.linspace(1 / 40, 1, 40)
 
 
-def reliability(confidence: Array, true: Array) -> tuple[Array, Array, Array]:
+def reliability(confidence: Array, true: Array, weight: Array | float = 1.0) -> tuple[Array, ...]:
     """For each of ten equal bins: its count, its summed confidence and its true boxes."""
     bins = np.minimum((confidence * ECE_BINS).astype(int), ECE_BINS - 1)
-    count, promised, kept = (np.bincount(bins, w, ECE_BINS) for w in (None, confidence, true))
-    return count, promised, kept
+    columns = (np.ones(len(bins)), confidence, true)
+    return tuple(np.bincount(bins, column * weight, ECE_BINS) for column in columns)
 
 
-def expected_calibration_error(confidence: Array, true: Array) -> float:
-    count, promised, kept = reliability(confidence, true)
-    return float(np.abs(promised - kept).sum() / count.sum())
+class BoxScores:
+    """How well confidences and predicted IoUs judge boxes, for any weight on each box.
+
+    A score that the boxes do not define is NaN.
+    """
+
+    NAMES = ("auroc", "ap", "r2", "ece", "mce", "ace")
+
+    def __init__(self, confidence: Array, predicted: Array, iou: Array, true: Array) -> None:
+        self._confidence, self._iou, self._true = confidence, iou, true
+        self._rank = np.unique(-confidence, return_inverse=True)[1]
+        self._error = (predicted - iou) ** 2
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def __call__(self, weight: Array) -> Array:
+        true, false = (np.bincount(self._rank, weight * w) for w in (self._true, ~self._true))
+        found, wrong = true.cumsum(), false.cumsum()
+        auroc = (false * (found - true / 2)).sum() / (true.sum() * false.sum())
+        ap = (true * found / np.maximum(found + wrong, 1e-12)).sum() / true.sum()
+        spread = weight @ (self._iou - weight @ self._iou / weight.sum()) ** 2
+        r2 = 1 - weight @ self._error / spread if spread > 1e-12 else np.nan
+        count, promised, kept = reliability(self._confidence, self._true, weight)
+        gaps = (
+            np.abs(promised - kept)[count > 0] / count[count > 0]
+            if count.any()
+            else np.full(1, np.nan)
+        )
+        ece = np.abs(promised - kept).sum() / count.sum()
+        return np.array([auroc, ap, r2, ece, gaps.max(), gaps.mean()])
 
 
 def average_precision(score: Array, hit: Array, objects: int, recalls: Array) -> float:
@@ -32,12 +59,13 @@ def average_precision(score: Array, hit: Array, objects: int, recalls: Array) ->
 
 
 def bootstrap(statistic: Callable[[Array], Array], groups: Array, rounds: int = 200) -> Array:
-    """The 95% interval of a statistic of row numbers, resampling whole groups: (2, ...)."""
-    order = np.argsort(groups, kind="stable")
-    members = np.split(order, np.unique(groups[order], return_index=True)[1][1:])
-    draws = np.random.default_rng(0).integers(len(members), size=(rounds, len(members)))
-    values = [statistic(np.concatenate([members[group] for group in draw])) for draw in draws]
-    return np.asarray(np.nanpercentile(values, [2.5, 97.5], axis=0))
+    """The 95% interval of a statistic of each row's weight, resampling whole groups: (2, ...)."""
+    names, group = np.unique(groups, return_inverse=True)
+    draws = np.random.default_rng(0).integers(max(len(names), 1), size=(rounds, len(names)))
+    values = [statistic(np.bincount(draw, minlength=len(names))[group]) for draw in draws]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # of a statistic that is never defined
+        return np.asarray(np.nanpercentile(values, [2.5, 97.5], axis=0))
 
 
 class ScoreHistogram:

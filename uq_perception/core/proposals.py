@@ -4,7 +4,9 @@ With `Limits.padded`, every tensor has a fixed shape and nothing waits for the d
 whole frame fits one CUDA graph. Without it, the same functions work on trimmed tensors.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -73,6 +75,21 @@ class Survivors:
     better: Tensor
     worse: Tensor
     iou: Tensor
+
+
+class Boxes(NamedTuple):
+    """The boxes that survived, in the input's pixels or frame. `valid` is false on padding."""
+
+    valid: Tensor
+    label: Tensor
+    score: Tensor
+    box: Tensor
+
+    @classmethod
+    def of(cls, proposals: Proposals, kept: Rows, placed: Callable[[Tensor], Tensor]) -> "Boxes":
+        columns = (proposals.label, proposals.score, proposals.box)
+        label, score, box = (column.index_select(0, kept.index) for column in columns)
+        return cls(kept.valid, label, score, placed(box))
 
 
 def true_rows(mask: Tensor, limit: int, padded: bool) -> Rows:

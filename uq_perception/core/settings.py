@@ -28,6 +28,8 @@ class RuntimeSettings(_Section):
     """`auto` takes BF16 or FP16 where the hardware has it and the self-check passes; or `fp32`."""
     threads: Annotated[int, Field(ge=0, le=1024)] = 0
     """CPU threads of each process; 0 is one for each core that it may use."""
+    cuda_graphs: bool = True
+    """Capture each frame's work on a GPU in a CUDA graph."""
     batch: Annotated[int, Field(ge=0, le=16)] = 0
     """Frames that replay puts through a network together; 0 is 4 on a GPU and 1 on a CPU."""
 

@@ -1,7 +1,5 @@
 """MetaDetect (thesis, section 3.4): a box, and how much its candidates agree with it."""
 
-from collections.abc import Iterable
-
 import torch
 from torch import Tensor
 
@@ -13,27 +11,22 @@ VERSION = 1
 _QUANTITIES = ("x1", "y1", "x2", "y2", "score", "area", "perimeter", "area_per_perimeter")
 
 
-def names(classes: Iterable[str]) -> tuple[str, ...]:
-    return (
-        *_QUANTITIES,
-        "candidates",
-        *spread_names(_QUANTITIES),
-        "iou_runner_up",
-        *spread_names(["iou"]),
-        *(f"probability_{index}_{name}" for index, name in enumerate(classes)),
-    )
+NAMES = (
+    *_QUANTITIES,
+    "candidates",
+    *spread_names(_QUANTITIES),
+    "iou_runner_up",
+    *spread_names(["iou"]),
+)
 
 
-def metadetect_features(
-    proposals: Proposals, candidates: Candidates, probabilities: Tensor
-) -> Tensor:
-    """(boxes, 46 + classes) in the order of `names`.
+def metadetect_features(proposals: Proposals, candidates: Candidates) -> Tensor:
+    """(boxes, 46) in the order of NAMES. With the class probabilities, they are MetaDetect's.
 
     Boxes are in shares of the image's sides, so that a meta model serves any resolution.
-    probabilities: (proposals, classes).
     """
     sides = proposals.box[:, 2:] - proposals.box[:, :2]
-    area, perimeter = sides.prod(1), 2 * sides.sum(1)
+    area, perimeter = sides[:, 0] * sides[:, 1], 2 * sides.sum(1)
     shape = torch.stack([proposals.score, area, perimeter, area / perimeter.clamp(min=1e-12)], 1)
     quantities = torch.cat([proposals.box, shape], 1)
     own, others = candidates.boxes.index, candidates.others
@@ -45,7 +38,6 @@ def metadetect_features(
             spread(of_candidates(quantities, candidates), candidates.valid),
             (candidates.iou * runner_up).sum(1, keepdim=True),
             spread(candidates.iou[..., None], others),
-            probabilities[own],
         ],
         dim=1,
     )

@@ -12,6 +12,14 @@ from uq_perception.core.errors import InputError
 from uq_perception.core.labels import DataSet, Labels, Sample
 from uq_perception.core.settings import first_problem
 from uq_perception.io.files import list_files, read_text
+from uq_perception.io.labelled import (
+    check_size,
+    image_labels,
+    is_unlabelled,
+    pick_split,
+    source_of,
+    split_named,
+)
 
 _Side = Annotated[FiniteFloat, Field(ge=0)]
 
@@ -19,6 +27,9 @@ _Side = Annotated[FiniteFloat, Field(ge=0)]
 class _Image(BaseModel):
     id: int | str
     file_name: str
+    width: int | None = None
+    height: int | None = None
+    video_id: int | str | None = None
 
 
 class _Category(BaseModel):
@@ -31,6 +42,7 @@ class _Annotation(BaseModel):
     category_id: int | str
     bbox: tuple[FiniteFloat, FiniteFloat, _Side, _Side]
     iscrowd: bool = False
+    ignore: bool = False
 
 
 class _Instances(BaseModel):
@@ -39,22 +51,48 @@ class _Instances(BaseModel):
     annotations: list[_Annotation]
 
 
-def find_annotations(path: Path, split: str | None) -> Path | None:
-    if path.is_file():
-        files = [path] * (path.suffix.lower() == ".json")
-    else:
-        files = list_files(path, [".json"]) + list_files(path / "annotations", [".json"])
-        files = [file for file in files if file.name.startswith("instances")] or files
-    if files and split is not None:
-        files = [file for file in files if split.lower() in file.stem.lower()]
-        if not files:
-            raise InputError(f"{path}: no annotation file has the split {split!r} in its name")
-    if len(files) > 1:
-        raise InputError(f"{path}: has {len(files)} annotation files; name one, such as {files[0]}")
-    return files[0] if files else None
+class CocoLabels:
+    """files: the annotation files, by the name of their split."""
+
+    def __init__(self, root: Path, files: dict[str, Path]) -> None:
+        self._root, self._files = root, files
+
+    @classmethod
+    def find(cls, path: Path) -> "CocoLabels | None":
+        if path.is_file():
+            return cls(_root_of(path), {"": path}) if path.suffix.lower() == ".json" else None
+        folders = [path, path / "annotations", *filter(_is_split, sorted(path.glob("*/")))]
+        files = [file for folder in folders for file in list_files(folder, [".json"])]
+        files = [f for f in files if f.name.startswith(("instances", "_annotations"))] or files
+        named = {str(file.relative_to(path).with_suffix("")): file for file in files}
+        if len(files) > 1 and not all(map(split_named, named)):
+            raise InputError(
+                f"{path}: has {len(files)} annotation files; name one, such as {files[0]}"
+            )
+        return cls(path, named) if files else None
+
+    @property
+    def splits(self) -> list[str]:
+        return [name or file.stem for name, file in self._files.items()]
+
+    def open(self, split: str | None) -> DataSet[Labels]:
+        files = dict(zip(self.splits, self._files.values(), strict=True))
+        parts = [_read(files[name]) for name in pick_split(files, split, self._root)]
+        classes = tuple(dict.fromkeys(name for part in parts for name in part.classes))
+        samples = {sample.path: sample for part in parts for sample in part.samples}
+        return DataSet(self._root.resolve().name, classes, [*samples.values()], parts[0].origin)
 
 
-def open_coco(path: Path) -> DataSet[Labels]:
+def _is_split(folder: Path) -> bool:
+    return bool(split_named(folder.name))
+
+
+def _root_of(path: Path) -> Path:
+    root = path.resolve().parent
+    return root.parent if root.name == "annotations" else root
+
+
+def _read(path: Path) -> DataSet[Labels]:
     try:
         content = _Instances.model_validate_json(read_text(path))
     except ValidationError as error:
@@ -63,29 +101,33 @@ def open_coco(path: Path) -> DataSet[Labels]:
     by_image = defaultdict(list)
     for annotation in content.annotations:
         if str(annotation.category_id) not in names:
-            raise InputError(f"{path}: a box has the unlisted category {annotation.category_id}")
+            raise InputError(
+                f"{path}: a box has the unlisted category {annotation.category_id}; list it"
+            )
         by_image[str(annotation.image_id)].append(annotation)
 
-    root = path.resolve().parent
-    root = root.parent if root.name == "annotations" else root
-    subset = path.stem.rpartition("_")[2]
-    folders = (root / "images", root / subset, root / "images" / subset, root)
+    root, subset = _root_of(path), path.stem.rpartition("_")[2]
+    folders = (root / "images", root / subset, root / "images" / subset, root, root / "data")
     samples = []
     for image in content.images:
-        file = next((f / image.file_name for f in folders if (f / image.file_name).is_file()), None)
-        if file is None:
-            raise InputError(f"{path}: its image {image.file_name} is not in {folders[0]}")
-        samples.append(
-            Sample(file, image.file_name, _labels(by_image.pop(str(image.id), []), names))
+        stated = Path(image.file_name.replace("\\", "/"))
+        places = (folder / name for name in (stated, stated.name) for folder in folders)
+        if (file := next(filter(Path.is_file, places), None)) is None:
+            raise InputError(
+                f"{path}: its image {image.file_name} is not in {folders[0]}; put it there"
+            )
+        boxes, where = by_image.pop(str(image.id), []), f"{path}, image {image.file_name}"
+        corners = np.array([a.bbox for a in boxes]).reshape(-1, 2, 2).cumsum(1)
+        labels = image_labels(
+            [names[str(a.category_id)] for a in boxes],
+            corners,
+            [a.iscrowd or a.ignore for a in boxes],
+            check_size((image.width or 0, image.height or 0), file, str(path)),
+            where,
         )
+        clip = "" if image.video_id is None else f"video {image.video_id}"
+        samples.append(Sample(file, clip or source_of(file), labels))
     if by_image:
         raise InputError(f"{path}: a box has the unlisted image {next(iter(by_image))}")
-    return DataSet(root.name, tuple(names.values()), samples)
-
-
-def _labels(annotations: list[_Annotation], names: dict[str, str]) -> Labels:
-    box = np.array([a.bbox for a in annotations]).reshape(-1, 4)
-    box[:, 2:] += box[:, :2]
-    name = np.array([names[str(a.category_id)] for a in annotations], str)
-    crowd = np.array([a.iscrowd for a in annotations], bool)
-    return Labels(name[~crowd], box[~crowd], crowd[~crowd], box[crowd], name[crowd])
+    classes = tuple(name for name in names.values() if not is_unlabelled(name))
+    return DataSet(root.name, classes, samples, path)

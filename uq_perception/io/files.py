@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Collection
 from io import StringIO
 from pathlib import Path
@@ -77,6 +78,18 @@ def numbers(cells: list[str], where: str) -> Array:
     if not np.isfinite(values).all():
         raise InputError(f"{where}: a number is not finite")
     return values
+
+
+def class_names(value: object) -> list[str]:
+    """From YAML's list of names, or its names by number."""
+    if isinstance(value, dict):
+        by_number = {str(number): name for number, name in value.items()}
+        if set(by_number) != set(map(str, range(len(value)))):
+            raise ValueError("expected the classes' numbers to count from 0")
+        value = [by_number[str(number)] for number in range(len(value))]
+    if not isinstance(value, list):
+        raise ValueError("expected a list of names")
+    return [unicodedata.normalize("NFC", str(name).strip()) for name in value]
 
 
 def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:

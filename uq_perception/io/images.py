@@ -1,6 +1,7 @@
 """Pixels of sensor_msgs images as RGB."""
 
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -71,10 +72,12 @@ def decompress(data: Array) -> Array:
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
 
 
-def compressed_size(data: bytes) -> tuple[int, int]:
+def compressed_size(data: bytes | Path) -> tuple[int, int]:
     """Width and height, without decoding the pixels."""
     try:
-        return Image.open(BytesIO(data), formats=["JPEG", "PNG", "BMP", "WEBP"]).size
+        source = data if isinstance(data, Path) else BytesIO(data)
+        with Image.open(source, formats=["JPEG", "PNG", "BMP", "WEBP"]) as image:
+            return image.size
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError("not a readable JPEG, PNG, BMP or WebP image") from error
 

@@ -18,7 +18,7 @@ from uq_perception.io.files import (
     read_rows,
     read_table,
 )
-from uq_perception.io.images import compressed_size
+from uq_perception.io.labelled import image_labels, image_size
 
 _UNLABELLED = "Dontcare"
 
@@ -42,10 +42,7 @@ class KittiCalibration:
         camera_from_lidar[:3, 3] += np.linalg.solve(intrinsics, self.projection[:, 3])
         if image is None:
             return Rig(intrinsics, camera_from_lidar, tuple(2 * intrinsics[:2, 2].astype(int)))
-        try:
-            return Rig(intrinsics, camera_from_lidar, compressed_size(image.read_bytes()))
-        except InputError as error:
-            raise InputError(f"{image}: {error}") from error
+        return Rig(intrinsics, camera_from_lidar, image_size(image))
 
 
 def find_root(path: Path) -> Path | None:
@@ -54,7 +51,23 @@ def find_root(path: Path) -> Path | None:
     return next((f for f in folders if (f / "image_2").is_dir() or (f / "velodyne").is_dir()), None)
 
 
-def open_kitti(path: Path, root: Path, task: Task, split: str | None) -> DataSet[Labels]:
+@dataclass(frozen=True)
+class KittiLabels:
+    path: Path
+    root: Path
+    task: Task
+
+    @property
+    def splits(self) -> list[str]:
+        rows = _frame_rows(self.root).values()
+        listed = [file.stem for file in list_files(_top(self.root) / "ImageSets", [".txt"])]
+        return [*dict.fromkeys(row.get("split", "") for row in rows), *listed]
+
+    def open(self, split: str | None) -> DataSet[Labels]:
+        return _open_kitti(self.path, self.root, self.task, split)
+
+
+def _open_kitti(path: Path, root: Path, task: Task, split: str | None) -> DataSet[Labels]:
     images = {file.stem: file for file in list_files(root / "image_2", IMAGE_SUFFIXES)}
     label_files = {file.stem: file for file in list_files(root / "label_2", [".txt"])}
     files = list_files(root / "velodyne", SCAN_SUFFIXES) if task == "lidar" else [*images.values()]
@@ -66,21 +79,19 @@ def open_kitti(path: Path, root: Path, task: Task, split: str | None) -> DataSet
             calibration = read_calibration(root / "calib" / f"{file.stem}.txt")
             labels = _lidar_labels(names, values, calibration, images.get(file.stem), info)
         else:
-            labels = _camera_labels(names, values)
+            size, vague = image_size(file), [False] * len(names)
+            labels = image_labels(names.tolist(), values[:, 3:7], vague, size, str(label_file))
         samples.append(Sample(file, info.drive, labels))
     # A class that no label names may not have been labelled at all, so it judges no box.
     found = {str(name) for sample in samples for name in sample.truth.name}
-    return DataSet(path.resolve().name, tuple(sorted(found)), samples)
+    return DataSet(path.resolve().name, tuple(sorted(found)), samples, root / "label_2")
 
 
 def select_frames(root: Path, files: list[Path], split: str | None) -> list[tuple[Path, FrameInfo]]:
-    """The files of a split, by frames.tsv or ImageSets. Without a drive, a frame is its own."""
-    top = root.resolve().parent if root.resolve().name in ("training", "testing") else root
-    rows = {}
-    if (table := top / "frames.tsv").exists():
-        rows = {_frame_key(row["frame"]): row for row in read_table(table, ["frame", "drive"])}
-        if unlisted := [file for file in files if _frame_key(file.stem) not in rows]:
-            raise InputError(f"{table}: no row for frame {unlisted[0].stem}")
+    """The files of a split, by frames.tsv or ImageSets."""
+    top, rows = _top(root), _frame_rows(root)
+    if rows and (unlisted := [file for file in files if _frame_key(file.stem) not in rows]):
+        raise InputError(f"{top / 'frames.tsv'}: no row for frame {unlisted[0].stem}")
     if split is not None:
         wanted = {key for key, row in rows.items() if row.get("split", "").lower() == split.lower()}
         if not wanted and (listing := top / "ImageSets" / f"{split}.txt").exists():
@@ -90,7 +101,7 @@ def select_frames(root: Path, files: list[Path], split: str | None) -> list[tupl
         files = [file for file in files if _frame_key(file.stem) in wanted]
     chosen = [(file, rows.get(_frame_key(file.stem), {})) for file in files]
     return [
-        (file, FrameInfo(row.get("drive", file.stem).lower(), row.get("labelled_deg") == "360"))
+        (file, FrameInfo(row.get("drive", "").lower(), row.get("labelled_deg") == "360"))
         for file, row in chosen
     ]
 
@@ -145,6 +156,16 @@ def label_line(
     return f"{name} {truncation:.2f} {occlusion} {' '.join(f'{v:.3f}' for v in values)}\n"
 
 
+def _top(root: Path) -> Path:
+    return root.resolve().parent if root.resolve().name in ("training", "testing") else root
+
+
+def _frame_rows(root: Path) -> dict[str, dict[str, str]]:
+    table = _top(root) / "frames.tsv"
+    rows = read_table(table, ["frame", "drive"]) if table.exists() else []
+    return {_frame_key(row["frame"]): row for row in rows}
+
+
 def _frame_key(name: str) -> str:
     return name.lstrip("0")  # spreadsheets drop leading zeros
 
@@ -162,18 +183,6 @@ def _read_objects(path: Path) -> tuple[Array, Array]:
         names.append(cells[0].capitalize())
         values.append(row)
     return np.array(names, dtype=str), np.array(values).reshape(-1, 14)
-
-
-def _camera_labels(names: Array, values: Array) -> Labels:
-    boxes, unlabelled = values[:, 3:7], names == _UNLABELLED
-    shown = ~unlabelled & (boxes[:, 2] > boxes[:, 0])
-    return Labels(
-        name=names[shown],
-        box=boxes[shown],
-        hard=np.zeros(shown.sum(), bool),
-        regions=boxes[unlabelled],
-        region_class=np.full(unlabelled.sum(), ""),
-    )
 
 
 def _lidar_labels(

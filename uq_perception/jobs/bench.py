@@ -29,7 +29,7 @@ def bench(playback: Playback, settings: Settings, runs: int) -> dict[str, dict[s
 
 
 def plain_and_full(pipeline: Any, frames: Iterable[Frame | Cloud]) -> dict[str, Milliseconds]:
-    plain = DeviceStep(pipeline.plain_step, pipeline.device)
+    plain = DeviceStep(pipeline.plain_step, pipeline.device, pipeline.captures)
     return interleaved(
         {"plain": lambda data: plain(pipeline.source(data)), "full": pipeline}, frames
     )

@@ -1,22 +1,35 @@
 """A detector's boxes on labelled frames, with their features and their verdicts."""
 
 import logging
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from uq_perception.core.duplicates import near_duplicates
 from uq_perception.core.errors import InputError
 from uq_perception.core.labels import DataSet, Labels, Sample, Truth
-from uq_perception.core.matching import Matches, match
+from uq_perception.core.matching import (
+    TRUE_IOU,
+    Matches,
+    claim_objects,
+    class_in,
+    match,
+    plain_name,
+)
+from uq_perception.core.metrics import COCO_RECALLS, average_precision
 from uq_perception.core.progress import progress
 from uq_perception.core.settings import Settings
 from uq_perception.core.types import Array, Detections
-from uq_perception.io.files import read_cloud, read_frame
+from uq_perception.jobs.measuring import Costs, Measured, costs, measured
+from uq_perception.meta.fitting import Examples
 from uq_perception.meta.trees import BoxTable
 from uq_perception.models.folder import Model
-from uq_perception.pipelines.scene import load_detector
+from uq_perception.pipelines.camera import CameraPipeline
+from uq_perception.pipelines.lidar import LidarPipeline
 
 log = logging.getLogger(__name__)
 
@@ -24,28 +37,29 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class JudgedFrame:
     sample: Sample[Labels]
-    drive: str
     found: Detections
-    table: BoxTable
     matches: Matches
 
 
 @dataclass(frozen=True)
 class JudgedBoxes:
-    """table, iou, drive: one row for each box that the labels can call true or false."""
+    """examples: the boxes that the labels can call true or false, frame after frame.
+
+    drives: each frame's.
+    """
 
     frames: list[JudgedFrame]
-    table: BoxTable
-    iou: Array
-    drive: Array
+    drives: list[str]
+    examples: Examples
     feature_sets: dict[str, tuple[str, ...]]
+    costs: Costs
     on_fold_networks: bool
 
 
 def unseen(data: DataSet[Truth], seen: Collection[str], advice: str) -> DataSet[Truth]:
     """The data set without the frames whose digests are in `seen`."""
     known = set(seen)
-    samples = [sample for sample in data.samples if sample.digest not in known]
+    samples = [sample for sample in data.samples if not known or sample.digest not in known]
     if not samples:
         raise InputError(
             f"{data.name}: the model was trained or fitted on all {len(data.samples)} frames; "
@@ -65,34 +79,124 @@ def out_of_training(data: DataSet[Labels], model: Model) -> DataSet[Labels]:
     return unseen(data, seen, "use other frames, or train it with --folds")
 
 
-def judge(model: Model, data_sets: list[DataSet[Labels]], settings: Settings) -> JudgedBoxes:
-    """Frames that the network was trained on go through the fold network that held them out."""
-    weights_for = {d: fold.weights for fold in model.manifest.fold_networks for d in fold.held_out}
-    jobs = [
-        (d, s, weights_for.get(s.digest, model.manifest.weights))
-        for d in data_sets
-        for s in d.samples
-    ]
-    pipelines: dict[object, Any] = {
-        weights: load_detector(model.changed(weights=weights, fit=None), settings)
-        for weights in dict.fromkeys(weights for _, _, weights in jobs)
-    }
-    read = read_frame if model.task == "camera" else read_cloud
-    frames = []
-    for data, sample, weights in progress(jobs, "Detecting"):
-        found, table = pipelines[weights].measure(read(sample.path))
-        matches = match(found, sample.truth, data.classes)
-        frames.append(JudgedFrame(sample, f"{data.name}/{sample.drive}", found, table, matches))
+def spread_over(data_sets: list[DataSet[Labels]], count: int) -> list[DataSet[Labels]]:
+    """About `count` frames in all, evenly spaced."""
+    step = -(-sum(len(data.samples) for data in data_sets) // count)
+    return [replace(data, samples=data.samples[::step]) for data in data_sets]
 
-    tables = [frame.table[frame.matches.judged] for frame in frames]
-    score, label, features = (
+
+def check_classes(model: Model, data: DataSet[Labels]) -> None:
+    if strangers := set(data.class_map) - set(map(plain_name, model.manifest.classes)):
+        raise InputError(
+            f"{data.class_map_file}: the model has no class {min(strangers)!r}; the lines are "
+            "'model class: label class'"
+        )
+    known = set(class_in(data, model.manifest.classes))
+    unknown = [name for name in data.classes if name not in known]
+    if len(unknown) == len(data.classes):
+        raise InputError(
+            f"{data.origin}: the model has none of its classes ({_some(unknown) or 'none'}), "
+            f"but {_some(model.manifest.classes)}. Match them with --class-map FILE, in lines of "
+            "'model class: label class'"
+        )
+    if unknown:
+        log.info("%s: the model has no class for %s; see --class-map", data.origin, _some(unknown))
+
+
+def judge(
+    model: Model,
+    data_sets: list[DataSet[Labels]],
+    settings: Settings,
+    features: str = "",
+    share: float = 1.0,
+) -> JudgedBoxes:
+    """`features` are a camera's groups. With a `share` under 1, only that share of the boxes is
+    kept, and no frames.
+
+    Frames that the network was trained on go through the fold network that held them out.
+    """
+    weights_for = {d: fold.weights for fold in model.manifest.fold_networks for d in fold.held_out}
+    jobs = defaultdict(list)
+    for data in data_sets:
+        for sample in data.samples:
+            weights = weights_for.get(sample.digest) if weights_for else None
+            jobs[weights].append((data, sample))
+    pipelines = {
+        weights: _pipeline(model.changed(weights=weights) if weights else model, settings, features)
+        for weights in jobs
+    }
+    listed = [*chain(*jobs.values())]
+    results: Iterator[Measured] = chain.from_iterable(
+        measured(pipelines[weights], [sample for _, sample in jobs[weights]]) for weights in jobs
+    )
+    frames, tables, ious, thumbnails, rng = [], [], [], [], np.random.default_rng(0)
+    for result, (data, sample) in zip(
+        progress(results, "Detecting", len(listed)), listed, strict=True
+    ):
+        matches = match(result.found, sample.truth, data)
+        kept = matches.judged & (rng.random(len(matches.judged)) < share)
+        tables.append(result.table[kept])
+        ious.append(matches.iou[kept])
+        thumbnails.append(result.thumbnail)
+        if share == 1:
+            frames.append(JudgedFrame(sample, result.found, matches))
+
+    drives = _drives(listed, thumbnails)
+    score, label, values = (
         np.concatenate([getattr(t, c) for t in tables]) for c in ("score", "label", "features")
     )
+    table = BoxTable(score, label, values, tables[0].names)
+    drive = np.repeat(np.unique(drives, return_inverse=True)[1], [len(iou) for iou in ious])
+    first = next(iter(pipelines.values()))
     return JudgedBoxes(
         frames=frames,
-        table=BoxTable(score, label, features, tables[0].names),
-        iou=np.concatenate([frame.matches.iou[frame.matches.judged] for frame in frames]),
-        drive=np.repeat([frame.drive for frame in frames], [len(table.score) for table in tables]),
-        feature_sets=next(iter(pipelines.values())).feature_sets,
-        on_fold_networks=set(pipelines) != {model.manifest.weights},
+        drives=drives,
+        examples=Examples(table, np.concatenate(ious), drive),
+        feature_sets=first.feature_sets,
+        costs=costs(first, [sample for _, sample in listed]),
+        on_fold_networks=set(jobs) != {None},
     )
+
+
+def claims(frames: list[JudgedFrame]) -> tuple[Array, Array, Array, Array]:
+    """For all boxes: whether each is the first on an object, whether it counts, its class in the
+    labels' words, and its score."""
+    claimed = [claim_objects(frame.matches, frame.sample.truth, TRUE_IOU) for frame in frames]
+    hit, counts = (np.concatenate(column) for column in zip(*claimed, strict=True))
+    names = np.concatenate([frame.matches.name for frame in frames])
+    return hit, counts, names, np.concatenate([frame.found.score for frame in frames])
+
+
+def objects_in(frames: list[JudgedFrame]) -> Array:
+    return np.concatenate([f.sample.truth.name[~f.sample.truth.hard] for f in frames])
+
+
+def pooled_precision(frames: list[JudgedFrame], classes: Collection[str]) -> float:
+    """Average precision with all those classes in one ranking, which few frames suffice for."""
+    hit, counts, _, score = claims(frames)
+    objects = int(np.isin(objects_in(frames), list(classes)).sum())
+    return average_precision(score[counts], hit[counts], max(objects, 1), COCO_RECALLS)
+
+
+def _pipeline(model: Model, settings: Settings, features: str) -> Any:
+    if model.task == "camera":
+        return CameraPipeline(model, settings.runtime, features)
+    return LidarPipeline(model, settings.runtime)
+
+
+def _drives(
+    listed: list[tuple[DataSet[Labels], Sample[Labels]]], thumbnails: list[Array]
+) -> list[str]:
+    """The data set's own, and else one for each chain of near-duplicates."""
+    drives = [f"{data.name}/{sample.drive or sample.path.stem}" for data, sample in listed]
+    loose = [n for n, (_, sample) in enumerate(listed) if not sample.drive and thumbnails[n].size]
+    if loose:
+        for number, group in zip(
+            loose, near_duplicates(np.stack([thumbnails[n] for n in loose])), strict=True
+        ):
+            drives[number] = f"alike {group}"
+    return drives
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:8]) + ", …" * (len(names) > 8)

@@ -95,7 +95,7 @@ def _model(settings: Settings, task: Task) -> Iterator[Finding]:
         fix = f"none is needed, though it may be faster; to try it afresh, {again}"
         yield Finding("warning", f"{task} runtime", f"not using {name}: {reason}", fix)
     gaps = runtime.measure()
-    text = f"{runtime.name}; gaps to FP32: {'; '.join(map(str, gaps))}"
+    text = f"{runtime.name}; gaps to FP32: {'; '.join(map(str, gaps)) or 'none'}"
     if all(gap.is_small for gap in gaps):
         yield Finding("ok", f"{task} self-check", text)
     else:

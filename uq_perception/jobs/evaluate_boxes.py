@@ -1,126 +1,206 @@
 """`uqp evaluate camera` and `lidar`: average precision, and how well each method judges boxes."""
 
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 
 from uq_perception.core import metrics
 from uq_perception.core.errors import InputError
 from uq_perception.core.folds import assign_folds
-from uq_perception.core.matching import TRUE_IOU, claim_objects, class_in
-from uq_perception.core.progress import progress
+from uq_perception.core.matching import class_in
 from uq_perception.core.settings import Settings
 from uq_perception.core.types import Array
 from uq_perception.io.inputs import open_boxes
 from uq_perception.jobs.boxes import JudgedBoxes, judge, out_of_training, unseen
-from uq_perception.meta.fitting import fit_meta_model
+from uq_perception.jobs.decisions import Decisions
+from uq_perception.jobs.methods import Method, OutOfFold, as_fitted
+from uq_perception.jobs.settling import settled
+from uq_perception.meta.fitting import TooFewBoxesError
+from uq_perception.meta.trees import MetaModel
 from uq_perception.models.folder import Model
-from uq_perception.reports.evaluation import reliability_uri
+from uq_perception.reports import charts
+from uq_perception.reports.evaluation import Picture, mistake_picture
 
-_SCORES = ("auroc", "ap", "ece", "r2")
+_HEADLINE = ("score", "default")
+_FEWEST_BOXES, _MOST_CLASSES, _MOST_FEATURES, _MISTAKES = 30, 12, 20, 6
+
+
+@dataclass(frozen=True)
+class Options:
+    """features: the groups of `default` when it is refitted. precision: the wanted one."""
+
+    split: str | None = None
+    folds: int | None = None
+    features: str = ""
+    class_map: Path | None = None
+    precision: float = 0.9
 
 
 def evaluate_boxes(
-    model: Model,
-    path: Path,
-    settings: Settings,
-    *,
-    split: str | None = None,
-    folds: int | None = None,
-) -> tuple[dict[str, Any], list[str]]:
-    """The metrics and the report's pictures. With `folds`, meta models are refitted for each."""
-    everything = open_boxes(path, model.task, split)
-    if folds:
+    model: Model, path: Path, settings: Settings, options: Options
+) -> tuple[dict[str, Any], list[Picture]]:
+    """The metrics and the report's pictures. With folds, meta models are refitted for each."""
+    everything = open_boxes(path, model.task, options.split, options.class_map)
+    if options.folds:
         data = out_of_training(everything, model)
-        assign_folds([sample.drive for sample in data.samples], folds)  # fails before the long part
+        drives = [sample.drive or str(sample.path) for sample in data.samples]
+        assign_folds(drives, options.folds)  # fails before the long part
     else:
         data = unseen(everything, model.known_frames, "use other frames, or refit with --folds")
-    boxes = judge(model, [data], settings)
-    true = boxes.iou >= TRUE_IOU
+    model = settled(model, [data], settings, stop=bool(options.folds))
+    boxes = judge(model, [data], settings, (options.features or "all") if options.folds else "")
+    true = boxes.examples.true
     if true.all() or not true.any():
         raise InputError(
             f"{path}: found {true.sum()} true and {(~true).sum()} false boxes; scoring needs both"
         )
+    try:
+        methods, curve = _methods(model, boxes, options)
+    except TooFewBoxesError as error:
+        raise InputError(f"{path}: without one fold, {error}") from error
 
-    score = boxes.table.score
-    methods = {"score": (score, score)}
-    if folds:
-        methods |= _out_of_fold(boxes, folds, path)
-    else:
-        meta = model.meta_model(boxes.table.names)
-        methods["default"] = meta(boxes.table) if meta else methods["score"]
+    known = set(class_in(data, model.manifest.classes))
+    decisions = Decisions(boxes.frames, [name for name in data.classes if name in known])
+    recalls = metrics.KITTI_RECALLS if model.task == "lidar" else metrics.COCO_RECALLS
     result = {
         "frames": len(data.samples),
         "left_out": len(everything.samples) - len(data.samples),
-        "folds": folds,
+        "folds": options.folds,
         "boxes": len(true),
         "true_boxes": int(true.sum()),
-        "ap50": _average_precisions(boxes, model, data.classes),
-        "methods": {name: _with_intervals(*values, boxes) for name, values in methods.items()},
+        "ap50": decisions.average_precisions(methods["score"].confidence, recalls),
+        "plain_ms": round(boxes.costs.plain, 2),
+        "default_groups": methods["default"].groups,
+        **_judging(boxes, methods, decisions, getattr(settings, model.task)),
+        "importance": _importance(methods["default"]),
+        "learning_curve": {
+            str(frames): _scores(boxes, method, np.ones_like(true))
+            for frames, method in curve.items()
+        },
     }
-    return result, [
-        reliability_uri({name: methods[name][0] for name in ("score", "default")}, true)
+    errors = {
+        name: {m: decisions.errors(name, methods[m].confidence) for m in _HEADLINE}
+        for name in sorted(decisions.classes, key=decisions.objects, reverse=True)
+    }
+    result["wanted_precision"] = options.precision
+    result["thresholds"] = {
+        name: {m: found.at_precision(options.precision) for m, found in both.items()}
+        for name, both in errors.items()
+    }
+    pictures = [
+        charts.reliability({m: methods[m].confidence for m in _HEADLINE}, true),
+        charts.predicted_iou({m: methods[m].iou for m in _HEADLINE}, boxes.examples.iou),
+        charts.false_against_missed(
+            {n: {m: (e.false, e.missed) for m, e in errors[n].items()} for n in [*errors][:6]}
+        ),
+        *([charts.importance(result["importance"])] if result["importance"] else []),
+        *([charts.learning_curve(result["learning_curve"], result["methods"])] if curve else []),
     ]
+    if model.task == "camera":
+        result["metafusion"] = {
+            m: decisions.coco_precisions(methods[m].confidence) for m in _HEADLINE
+        }
+        pictures += _worst_mistakes(boxes, methods["default"].confidence)
+    return result, pictures
 
 
-def _out_of_fold(boxes: JudgedBoxes, folds: int, path: Path) -> dict[str, tuple[Array, Array]]:
-    drives = [frame.drive for frame in boxes.frames]
-    fold_of = dict(zip(drives, assign_folds(drives, folds), strict=True))
-    fold = np.array([fold_of[drive] for drive in boxes.drive])
-    feature_sets = {"score_recalibrated": (), **boxes.feature_sets}
-    predictions = {name: np.zeros((2, len(fold))) for name in feature_sets}
-    for name, held_out in progress(
-        [(n, fold == k) for n in feature_sets for k in range(folds)], "Fitting"
-    ):
-        table = boxes.table.only(feature_sets[name])
-        try:
-            meta = fit_meta_model(table[~held_out], boxes.iou[~held_out], boxes.drive[~held_out])
-        except InputError as error:
-            raise InputError(f"{path}: without one fold, {error}") from error
-        predictions[name][:, held_out] = meta(table[held_out])
-    return {name: (confidence, iou) for name, (confidence, iou) in predictions.items()}
+def _methods(
+    model: Model, boxes: JudgedBoxes, options: Options
+) -> tuple[dict[str, Method], dict[int, Method]]:
+    """By name; and the default by the number of frames that it was fitted on."""
+    table = boxes.examples.table
+    score = Method(table.score, table.score, [], [])
+    if not options.folds:
+        meta = model.meta_model(table.names)
+        return {"score": score, "default": as_fitted(boxes, meta) if meta else score}, {}
+    refit = OutOfFold(boxes, options.folds, options.features)
+    methods = {"score": score, **refit.methods()}
+    frames = round(len(boxes.frames) * (1 - 1 / options.folds))
+    return methods, refit.with_fewer_frames() | {frames: methods["default"]}
 
 
-def _with_intervals(confidence: Array, predicted_iou: Array, boxes: JudgedBoxes) -> dict[str, Any]:
-    def scores(rows: Array) -> Array:
-        true, stated = boxes.iou[rows] >= TRUE_IOU, confidence[rows]
-        if true.all() or not true.any():
-            return np.full(len(_SCORES), np.nan)
-        ranking = [roc_auc_score(true, stated), average_precision_score(true, stated)]
-        error = metrics.expected_calibration_error(stated, true)
-        return np.array([*ranking, error, r2_score(boxes.iou[rows], predicted_iou[rows])])
+def _judging(
+    boxes: JudgedBoxes, methods: dict[str, Method], decisions: Decisions, thresholds: Any
+) -> dict[str, Any]:
+    """All methods on all boxes, on those that would be published, and two of them by class."""
+    label = boxes.examples.table.label
+    classes, number = np.unique(label, return_inverse=True)
+    least = np.array([thresholds.threshold_for(name) for name in classes])[number]
+    published, everything = methods["default"].confidence >= least, np.ones(len(label), bool)
+    common = Counter(decisions.names.tolist()).most_common(_MOST_CLASSES)
 
-    # One drive gives no spread between drives; its frames are the next best thing.
-    frames = np.repeat(np.arange(len(boxes.frames)), [f.matches.judged.sum() for f in boxes.frames])
-    intervals = metrics.bootstrap(scores, boxes.drive if len(set(boxes.drive)) > 1 else frames)
-    values = scores(np.arange(len(confidence)))
+    def ms(method: Method) -> float:
+        return round(boxes.costs.added(method.groups), 2)
+
     return {
-        **dict(zip(_SCORES, values.tolist(), strict=True)),
-        "intervals": dict(zip(_SCORES, intervals.T.tolist(), strict=True)),
+        "methods": {name: _scores(boxes, m, everything, ms=ms(m)) for name, m in methods.items()},
+        "published_boxes": int(published.sum()),
+        "published": {name: _scores(boxes, m, published) for name, m in methods.items()},
+        "by_class": {
+            name: {m: _scores(boxes, methods[m], decisions.names == name) for m in _HEADLINE}
+            for name, count in common
+            if count >= _FEWEST_BOXES
+        },
     }
 
 
-def _average_precisions(
-    boxes: JudgedBoxes, model: Model, classes: tuple[str, ...]
-) -> dict[str, float]:
-    """By the raw score, for each class that the model knows and the frames show."""
-    frames = boxes.frames
-    claims = [claim_objects(frame.matches, frame.sample.truth, TRUE_IOU) for frame in frames]
-    hit, counts = (np.concatenate(column) for column in zip(*claims, strict=True))
-    score = np.concatenate([frame.found.score for frame in frames])
-    name = np.concatenate([frame.matches.name for frame in frames])
-    objects = np.concatenate(
-        [frame.sample.truth.name[~frame.sample.truth.hard] for frame in frames]
-    )
-    recalls = metrics.KITTI_RECALLS if model.task == "lidar" else metrics.COCO_RECALLS
-    known = set(class_in(classes, model.manifest.classes))
-    return {
-        label: metrics.average_precision(
-            score[rows], hit[rows], int((objects == label).sum()), recalls
+def _scores(boxes: JudgedBoxes, method: Method, rows: Array, **more: float) -> dict[str, Any]:
+    groups = boxes.examples.drive
+    if len(set(boxes.drives)) == 1:  # no spread between drives; frames are the next best thing
+        groups = np.repeat(
+            np.arange(len(boxes.frames)), [f.matches.judged.sum() for f in boxes.frames]
         )
-        for label in classes
-        if label in known and label in objects
-        for rows in [counts & (name == label)]
+    scorer = metrics.BoxScores(
+        method.confidence[rows],
+        method.iou[rows],
+        boxes.examples.iou[rows],
+        boxes.examples.true[rows],
+    )
+    intervals = metrics.bootstrap(scorer, groups[rows]).T
+
+    def numbers(values: Array) -> list[float | None]:
+        return [None if np.isnan(value) else value for value in values.tolist()]
+
+    return {
+        **dict(zip(scorer.NAMES, numbers(scorer(np.ones(rows.sum()))), strict=True)),
+        **more,
+        "intervals": dict(zip(scorer.NAMES, map(numbers, intervals), strict=True)),
     }
+
+
+def _importance(method: Method) -> dict[str, float]:
+    """The features' shares of all that the trees gained on the recalibrated score."""
+    gains: Counter[str] = Counter()
+    for meta in (fitted for fitted in method.judges if isinstance(fitted, MetaModel)):
+        for name, gain in meta.gains():
+            gains[name] += gain
+    return {name: gain / gains.total() for name, gain in gains.most_common(_MOST_FEATURES)}
+
+
+def _worst_mistakes(boxes: JudgedBoxes, confidence: Array) -> list[Picture]:
+    places = [(f, row) for f in boxes.frames for row in np.flatnonzero(f.matches.judged)]
+    true, pictures = boxes.examples.true, []
+    for title, rows in (
+        (
+            "The most confident false boxes (orange), with the labels (cyan)",
+            np.flatnonzero(~true)[np.argsort(-confidence[~true])],
+        ),
+        (
+            "The least confident true boxes",
+            np.flatnonzero(true)[np.argsort(confidence[true])],
+        ),
+    ):
+        for number in rows[:_MISTAKES]:
+            frame, row = places[number]
+            caption = (
+                f"{frame.sample.path.name}: {frame.found.label[row]}, "
+                f"score {frame.found.score[row]:.2f}, "
+                f"confidence {confidence[number]:.2f}, IoU {boxes.examples.iou[number]:.2f}"
+            )
+            pictures.append(
+                Picture(title, mistake_picture(frame.sample, frame.found.box[row]), caption)
+            )
+    return pictures

@@ -11,10 +11,12 @@ from uq_perception.core.labels import DataSet
 from uq_perception.core.progress import progress
 from uq_perception.core.settings import Settings
 from uq_perception.io.files import read_frame
-from uq_perception.io.inputs import open_boxes
+from uq_perception.io.inputs import open_boxes, split_to_fit_on
 from uq_perception.io.masks import open_images
-from uq_perception.jobs.boxes import judge, out_of_training, unseen
-from uq_perception.meta.fitting import fit_meta_model
+from uq_perception.jobs.boxes import out_of_training, unseen
+from uq_perception.jobs.fit_boxes import fit_boxes
+from uq_perception.jobs.settling import settled
+from uq_perception.meta.fitting import TooFewBoxesError
 from uq_perception.models.folder import FEATURE_VERSIONS, Model, store_meta_model
 from uq_perception.models.manifest import Fit, Frames, Moments, OodScale
 from uq_perception.pipelines.segmenter import OOD_TERMS, SegmenterPipeline, ood_score
@@ -32,23 +34,29 @@ def fit(
     *,
     split: str | None = None,
     generic: bool = False,
+    features: str = "",
+    class_map: Path | None = None,
 ) -> Model:
     """Write a copy of the model into `folder`, fitted on the data sets."""
-    data_sets: Sequence[DataSet[Any]]
+    data_sets: list[DataSet[Any]]
     if model.task == "segmenter":
         seen = model.manifest.trained_on.frames
         data_sets = [unseen(open_images(path, split), seen, "use other frames") for path in paths]
         parts: dict[str, Any] = {"ood": fit_ood_scale(model, data_sets, settings)}
     else:
-        data_sets = [out_of_training(open_boxes(path, model.task, split), model) for path in paths]
-        boxes = judge(model, data_sets, settings)
-        try:
-            meta = fit_meta_model(
-                boxes.table.only(boxes.feature_sets["default"]), boxes.iou, boxes.drive
+        data_sets = []
+        for path in paths:
+            chosen = split or (split_to_fit_on(path) if model.task == "camera" else None)
+            data_sets.append(
+                out_of_training(open_boxes(path, model.task, chosen, class_map), model)
             )
-        except InputError as error:
+        model = settled(model, data_sets, settings)
+        try:
+            fitted = fit_boxes(model, data_sets, settings, features)
+        except TooFewBoxesError as error:
             raise InputError(f"{', '.join(map(str, paths))}: {error}") from error
-        parts = {"on_fold_networks": boxes.on_fold_networks, "meta": store_meta_model(meta, folder)}
+        meta = store_meta_model(fitted.meta, folder, fitted.groups)
+        parts = {"on_fold_networks": fitted.on_fold_networks, "meta": meta}
     return with_fit(
         model.copy_network(folder), data_sets, "generic" if generic else "fitted", **parts
     )

@@ -39,6 +39,7 @@ class Stopwatch:
         return {
             name: Milliseconds(*np.percentile(laps[WARM_UP:], [50, 99]).round(2).tolist())
             for name, laps in self._laps.items()
+            if laps[WARM_UP:]  # a frame without boxes skips some stages
         }
 
 

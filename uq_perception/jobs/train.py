@@ -13,8 +13,9 @@ from uq_perception.io.inputs import open_boxes
 from uq_perception.io.masks import open_masks
 from uq_perception.jobs.fit import fit_ood_scale, frames_of, with_fit
 from uq_perception.models import centre_pillars, dino_segmenter
-from uq_perception.models.folder import PROCESSING, Model, find_pretrained, store_tensors
+from uq_perception.models.folder import PROCESSING, Model, store_tensors
 from uq_perception.models.manifest import File, FoldNetwork, Manifest
+from uq_perception.models.opening import find_pretrained
 from uq_perception.runtimes.devices import choose_device
 from uq_perception.runtimes.network import Blueprint
 from uq_perception.training.lidar import train_network
@@ -49,7 +50,7 @@ def train_lidar(
     fold_networks = []
     if folds:
         fold_of = np.concatenate(
-            [assign_folds([s.drive for s in d.samples], folds) for d in data_sets]
+            [assign_folds([s.drive or s.path.stem for s in d.samples], folds) for d in data_sets]
         )
         for fold in range(folds):
             held_out = [s.digest for s, f in zip(samples, fold_of, strict=True) if f == fold]

@@ -1,8 +1,14 @@
 """Fitting meta models. The number of trees is chosen by cross-validation on the fitting data."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 import torch
 import xgboost
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from uq_perception.core.errors import InputError
@@ -13,79 +19,163 @@ from uq_perception.meta.trees import Baseline, Blend, BoxTable, MetaModel, Predi
 
 FEWEST_OF_EACH = 10
 
-_INNER_FOLDS = 5
-_MOST_TREES = 600
+_INNER_FOLDS = 4
+_OFFSET_PRIOR = 0.2  # its std, in log-odds; a class's boxes come in clusters, and prove little
+_MOST_VALIDATED = 20_000
+_ROUNDS_AT_ONCE, _PATIENCE = 10, 3
 _TREES = {
     "objective": "reg:logistic",  # also takes the IoU, a target between 0 and 1
-    "eval_metric": "logloss",
-    "max_depth": 3,
-    "eta": 0.04,
     "subsample": 0.7,
     "colsample_bynode": 0.3,
-    "min_child_weight": 2,
     "lambda": 5,
-    "max_bin": 64,
+    "max_bin": 32,
     "nthread": 1,  # the same trees on every machine
 }
 
 
-def fit_meta_model(table: BoxTable, iou: Array, drives: Array) -> MetaModel:
-    true = iou >= TRUE_IOU
-    if min(true.sum(), (~true).sum()) < FEWEST_OF_EACH:
-        raise InputError(
-            f"found {true.sum()} true and {(~true).sum()} false boxes, but fitting needs "
-            f"{FEWEST_OF_EACH} of each: add frames, and check that the labels belong to them"
-        )
-    if len(set(drives)) >= _INNER_FOLDS:
-        fold = assign_folds(drives.tolist(), _INNER_FOLDS)
-    else:  # stretches of a drive are the next best thing to separate drives
-        fold = np.arange(len(iou)) * _INNER_FOLDS // len(iou)
-    classifier, by_classifier = _fit(table, true.astype(float), fold)
-    regressor, by_regressor = _fit(table, iou, fold)
-    blend = LogisticRegression().fit(np.column_stack([by_classifier, by_regressor]), true)
+class TooFewBoxesError(InputError):
+    """The caller knows which files to name."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How strongly the trees are held back."""
+
+    max_depth: int = 3
+    min_child_weight: float = 2
+    eta: float = 0.07
+    most_trees: int = 300
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Boxes, with each one's IoU with the labels and its drive."""
+
+    table: BoxTable
+    iou: Array
+    drive: Array
+
+    def __getitem__(self, rows: Array) -> "Examples":
+        return Examples(self.table[rows], self.iou[rows], self.drive[rows])
+
+    def only(self, names: tuple[str, ...]) -> "Examples":
+        return Examples(self.table.only(names), self.iou, self.drive)
+
+    def at_most(self, count: int) -> "Examples":
+        if len(self.iou) <= count:
+            return self
+        return self[np.sort(np.random.default_rng(0).permutation(len(self.iou))[:count])]
+
+    @property
+    def true(self) -> Array:
+        return self.iou >= TRUE_IOU
+
+    def check(self) -> None:
+        if min(true := self.true.sum(), false := (~self.true).sum()) < FEWEST_OF_EACH:
+            raise TooFewBoxesError(
+                f"found {true} true and {false} false boxes, but fitting needs "
+                f"{FEWEST_OF_EACH} of each: add frames, and check that the labels belong to them"
+            )
+
+
+def fit_meta_model(examples: Examples, recipe: Recipe = Recipe()) -> MetaModel:
+    """Where the trees do no better out of fold than the recalibrated score, it has none."""
+    examples.check()
+    some = examples.at_most(_MOST_VALIDATED)
+    with ThreadPoolExecutor(2) as pool:
+        found = pool.map(partial(validated, some, recipe=recipe), (some.true, some.iou))
+        counts, margins = zip(*found, strict=True)
+    blend = LogisticRegression().fit(np.column_stack(margins), some.true)
+    if examples.table.names:
+        plain = validated(some.only(()), some.true, recipe)[1]
+        if log_loss(blend.decision_function(np.column_stack(margins)), some.true) >= log_loss(
+            plain, some.true
+        ):
+            return fit_meta_model(examples.only(()))
+    with ThreadPoolExecutor(2) as pool:
+        fit = partial(_predictor, examples.table, recipe)
+        classifier, regressor = pool.map(fit, (examples.true, examples.iou), counts)
     first, second, intercept = np.append(blend.coef_, blend.intercept_).round(5).tolist()
-    return MetaModel(
-        table.names,
-        classifier,
-        regressor,
-        Blend(classifier=first, regressor=second, intercept=intercept),
-    )
+    weights = Blend(classifier=first, regressor=second, intercept=intercept)
+    return MetaModel(examples.table.names, classifier, regressor, weights)
 
 
-def _fit(table: BoxTable, target: Array, fold: Array) -> tuple[Predictor, Array]:
-    """The predictor, and its log-odds for each box from trees that did not see that box's fold."""
+def validated(examples: Examples, target: Array, recipe: Recipe) -> tuple[int, Array]:
+    """The best number of trees, and each box's log-odds from a fit that did not see its fold."""
+    table, best = examples.table, (0, np.zeros(len(target)))
+    growing = []
+    for held_out in _folds(examples.drive):
+        start = _margin(_fit_baseline(table[~held_out], target[~held_out]), table)
+        best[1][held_out] = start[held_out]
+        if table.names:
+            seen, unseen = (_matrix(table[r], target[r], start[r]) for r in (~held_out, held_out))
+            growing.append((held_out, seen, unseen, _booster(recipe, [seen, unseen])))
+    for count in range(_ROUNDS_AT_ONCE, recipe.most_trees + 1, _ROUNDS_AT_ONCE):
+        if not growing or count > best[0] + _PATIENCE * _ROUNDS_AT_ONCE:
+            break
+        margin = np.zeros(len(target))
+        for held_out, seen, unseen, booster in growing:
+            for number in range(count - _ROUNDS_AT_ONCE, count):
+                booster.update(seen, number)
+            margin[held_out] = booster.predict(unseen, output_margin=True)
+        if log_loss(margin, target) < log_loss(best[1], target):
+            best = count, margin
+    return best
+
+
+def log_loss(margin: Array, target: Array) -> float:
+    return float(np.mean(np.logaddexp(0, margin) - margin * target))
+
+
+def _folds(drive: Array) -> Iterator[Array]:
+    if len(set(drive)) >= _INNER_FOLDS:
+        fold = assign_folds(drive.tolist(), _INNER_FOLDS)
+    else:  # stretches of a drive are the next best thing to separate drives
+        fold = np.arange(len(drive)) * _INNER_FOLDS // len(drive)
+    return (fold == number for number in range(_INNER_FOLDS))
+
+
+def _predictor(table: BoxTable, recipe: Recipe, target: Array, count: int) -> Predictor:
     baseline = _fit_baseline(table, target)
-    margin = baseline.slope * _log_odds(table) + baseline.intercepts(table.label)
-    if not table.names:
-        return Predictor(baseline, None), margin
-    data = xgboost.DMatrix(table.features, target, base_margin=margin)
-    splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(_INNER_FOLDS)]
-    history = xgboost.cv(
-        _TREES, data, _MOST_TREES, folds=splits, early_stopping_rounds=40, as_pandas=False
-    )
-    count = np.size(history["test-logloss-mean"])
-    for seen, held_out in splits:
-        trees = xgboost.train(_TREES, data.slice(seen), count)
-        margin[held_out] = trees.predict(data.slice(held_out), output_margin=True)
-    return Predictor(baseline, xgboost.train(_TREES, data, count)), margin
+    if not count:
+        return Predictor(baseline, None)
+    booster = _booster(recipe, [data := _matrix(table, target, _margin(baseline, table))])
+    for number in range(count):
+        booster.update(data, number)
+    return Predictor(baseline, booster.copy())  # the copy lets go of the data
+
+
+def _booster(recipe: Recipe, data: list[xgboost.DMatrix]) -> xgboost.Booster:
+    options = {name: value for name, value in vars(recipe).items() if name != "most_trees"}
+    return xgboost.Booster(_TREES | options, data)
+
+
+def _matrix(table: BoxTable, target: Array, margin: Array) -> xgboost.DMatrix:
+    return xgboost.DMatrix(table.features, target.astype(float), base_margin=margin, nthread=1)
 
 
 def _fit_baseline(table: BoxTable, target: Array) -> Baseline:
     """Platt scaling with an offset for each class, shrunk so that a rare class keeps none."""
-    classes = np.unique(table.label)
-    columns = np.column_stack([_log_odds(table), table.label[:, None] == classes])
+    classes, label = np.unique(table.label, return_inverse=True)
+    one_hot = sparse.identity(len(classes), format="csr")[label] * _OFFSET_PRIOR
+    columns = sparse.hstack([sparse.csr_matrix(_log_odds(table)[:, None]), one_hot])
     # A target between 0 and 1 is a true and a false sample, weighted.
-    model = LogisticRegression(max_iter=1000).fit(
-        np.tile(columns, (2, 1)),
+    model = LogisticRegression(solver="newton-cholesky").fit(
+        sparse.vstack([columns, columns], "csr"),
         np.repeat([1, 0], len(target)),
-        sample_weight=np.concatenate([target, 1 - target]),
+        sample_weight=np.concatenate([target, 1.0 - target]).clip(1e-6),
     )
-    slope, *offsets = model.coef_[0].round(5).tolist()
+    slope, offsets = round(float(model.coef_[0, 0]), 5), model.coef_[0, 1:] * _OFFSET_PRIOR
     return Baseline(
         slope=slope,
         intercept=round(float(model.intercept_[0]), 5),
-        offsets=dict(zip(classes.tolist(), offsets, strict=True)),
+        offsets=dict(zip(classes.tolist(), offsets.round(5).tolist(), strict=True)),
     )
+
+
+def _margin(baseline: Baseline, table: BoxTable) -> Array:
+    classes, label = np.unique(table.label, return_inverse=True)
+    return baseline.slope * _log_odds(table) + baseline.intercepts(classes)[label]
 
 
 def _log_odds(table: BoxTable) -> Array:

@@ -59,7 +59,7 @@ class Forest:
             goes_right = table.index_select(0, columns).ge_(thresholds)
             left, right = values.chunk(2)
             values = goes_right.mul_(right - left).add_(left)
-        return values.expand(-1, table.shape[1])
+        return values.expand(-1, features.shape[1])
 
 
 def _trees(booster: xgboost.Booster) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -82,6 +83,14 @@ class MetaModel:
         )
         verdicts = torch.cat([judge(*chunk) for chunk in zip(*columns, strict=True)]).numpy()
         return verdicts[:, 0], verdicts[:, 1]
+
+    def gains(self) -> list[tuple[str, Any]]:
+        """How much the splits on a feature lowered the loss while fitting, for either predictor."""
+        return [
+            (self.features[int(column[1:])], gain)
+            for trees in filter(None, (self.classifier.trees, self.regressor.trees))
+            for column, gain in trees.get_score(importance_type="total_gain").items()
+        ]
 
 
 class BoxJudge:

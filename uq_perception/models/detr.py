@@ -1,5 +1,6 @@
-"""The DETR family: decoding, taps, and the derivatives of its loss terms."""
+"""A `transformers` DETR checkpoint as a network with taps."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
 
-from uq_perception.core.proposals import Candidates, Limits, Proposals, best_rows
-from uq_perception.features.gradients import LossTerm, giou_derivative
-from uq_perception.models.hub import load_pretrained
-from uq_perception.models.images import input_size
-from uq_perception.runtimes.network import Network
-
-STRIDE = 32
-LOSS_TERMS = ("class", "l1", "giou")
+from uq_perception.features.heads import SLOPES, Hidden, Layer, Norm
+from uq_perception.models.hub import load_pretrained, read_weights
+from uq_perception.models.images import ImageInput, input_size
+from uq_perception.models.queries import STRIDE, QueryDetector
+from uq_perception.runtimes.network import Blueprint, Network
 
 
 class Trunk(nn.Module):
@@ -66,8 +64,8 @@ class Head(nn.Module):
         self.classify, self.regress = model.class_labels_classifier, model.bbox_predictor.layers
 
     def forward(self, queries: Tensor) -> tuple[Tensor, ...]:
-        hidden = relu(self.regress[1](relu(self.regress[0](queries))))
-        return self.classify(queries), self.regress[2](hidden).sigmoid(), queries, hidden
+        hidden = relu(self.regress[1](before := relu(self.regress[0](queries))))
+        return self.classify(queries), self.regress[2](hidden).sigmoid(), queries, hidden, before
 
 
 def build_network(checkpoint: Path, pixels: int) -> Network:
@@ -76,55 +74,23 @@ def build_network(checkpoint: Path, pixels: int) -> Network:
         Trunk(model.model),
         Head(model),
         neck=Decoder(model.model),
-        outputs=("logits", "boxes", "class_input", "box_input"),
+        outputs=("logits", "boxes", "class_input", "box_input", "box_before"),
         example=(3, *input_size(9, 16, pixels, STRIDE)),
         side_step=STRIDE,
     )
 
 
-def by_query(outputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    """One frame's outputs as the functions below take them, with a row for each query."""
-    return tuple(output[0] for output in outputs)
-
-
-def propose(outputs: tuple[Tensor, ...], floor: float, limits: Limits) -> Proposals:
-    """Each query proposes its best class, with corners in shares of the image's sides."""
-    logits, boxes, _, _ = outputs
-    score, label = logits.softmax(1)[:, :-1].max(1)
-    rows = best_rows(score, floor, limits)
-    return Proposals(_corners(boxes[rows.index]), score[rows.index], label[rows.index], rows)
-
-
-def probabilities(outputs: tuple[Tensor, ...], proposals: Proposals) -> Tensor:
-    """(proposals, classes + 1); the last column is "no object"."""
-    return outputs[0][proposals.rows.index].softmax(1)
-
-
-def loss_terms(
-    outputs: tuple[Tensor, ...], proposals: Proposals, candidates: Candidates
-) -> list[LossTerm]:
-    """Cross-entropy, L1 and GIoU of each box's candidates, with that box as the label."""
-    logits, boxes, class_input, box_input = (output[proposals.rows.index] for output in outputs)
-    own = candidates.boxes.index
-    wanted = proposals.label[own, None] == torch.arange(logits.shape[1], device=logits.device)
-    class_errors = logits.softmax(1)[candidates.index] - wanted[:, None].to(logits.dtype)
-
-    theirs, target = boxes[candidates.index], boxes[own, None]
-    by_corner = giou_derivative(_corners(theirs), _corners(target))
-    low, high = by_corner[..., :2], by_corner[..., 2:]
-    by_centre_and_size = torch.cat([low + high, (high - low) / 2], -1)
-    # Against itself a box has no error, whatever rounding makes of the derivative there.
-    l1_errors, giou_errors = (
-        (errors * theirs * (1 - theirs)).where(candidates.others[..., None], 0)
-        for errors in ((theirs - target).sign(), by_centre_and_size)
+def detr_detector(checkpoint: Path, pixels: int, digest: str) -> QueryDetector:
+    """Reads only the head's weights, so that a cached export can spare us the rest."""
+    parts = (
+        "class_labels_classifier",
+        "model.decoder.layernorm",
+        *(f"bbox_predictor.layers.{n}" for n in (2, 1)),
     )
-    return [
-        LossTerm(class_errors, class_input),
-        LossTerm(l1_errors, box_input),
-        LossTerm(giou_errors, box_input),
-    ]
-
-
-def _corners(boxes: Tensor) -> Tensor:
-    centre, half = boxes[..., :2], boxes[..., 2:] / 2
-    return torch.cat([centre - half, centre + half], -1)
+    classify, norm, regress, hidden = (read_weights(checkpoint, part) for part in parts)
+    box = [Layer(*regress, before=Hidden(*hidden, SLOPES["relu"]))]
+    layers = {"class": [Layer(*classify, before=Norm(*norm))], "l1": box, "giou": box}
+    blueprint = Blueprint(digest, partial(build_network, checkpoint, pixels))
+    return QueryDetector(
+        len(classify[1]) - 1, True, layers, lambda _: blueprint, ImageInput(), pixels
+    )

@@ -17,9 +17,8 @@ from uq_perception.core.errors import InputError
 from uq_perception.core.settings import first_problem
 from uq_perception.core.tasks import Task
 from uq_perception.core.types import Calibration
-from uq_perception.features import gradients, lmd, metadetect, pgn
+from uq_perception.features import context, gradients, lmd, metadetect, pgn, sampling, scores
 from uq_perception.io.config import read_yaml, write_yaml
-from uq_perception.io.files import read_text
 from uq_perception.meta.trees import MetaModel, Predictor
 from uq_perception.models import hub
 from uq_perception.models.manifest import (
@@ -28,7 +27,6 @@ from uq_perception.models.manifest import (
     Family,
     File,
     Manifest,
-    Pretrained,
     Processing,
     StoredMetaModel,
     StoredPredictor,
@@ -38,26 +36,34 @@ MANIFEST = "manifest.yaml"
 SHIPPED = Path(__file__).with_name("shipped")
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 FEATURE_VERSIONS: dict[Task, dict[str, int]] = {
-    "camera": {"metadetect": metadetect.VERSION, "gradients": gradients.VERSION},
+    "camera": {
+        method.__name__.rpartition(".")[2]: method.VERSION
+        for method in (metadetect, gradients, scores, sampling, context)
+    },
     "lidar": {"lmd": lmd.VERSION},
     "segmenter": {"pgn": pgn.VERSION},
 }
 PROCESSING: dict[Family, Processing] = {
     "detr": Processing(score_floor=0.01, nms_iou=0.5, input_pixels=480_000),
+    **dict.fromkeys(["onnx", "torchvision"], Processing(score_floor=0.01, nms_iou=0.5)),
     "centre_pillars": Processing(score_floor=0.1, nms_iou=0.1),
     "dino_segmenter": Processing(input_pixels=200_000),
 }
 _NETWORK_PARTS: dict[Family, tuple[str, ...]] = {
     "detr": ("pretrained",),
-    "centre_pillars": ("weights",),
+    **dict.fromkeys(["onnx", "torchvision", "centre_pillars"], ("weights",)),
     "dino_segmenter": ("pretrained", "weights"),
 }
 
 
 @dataclass(frozen=True)
 class Model:
+    """`folder` holds its files. For a bare file of weights, that is the folder which it lies in."""
+
     folder: Path
     manifest: Manifest
+    members: tuple["Model", ...] = ()  # of its ensemble
+    open_settings: frozenset[str] = frozenset()  # of its input, which only convention gives
 
     @property
     def task(self) -> Task:
@@ -74,13 +80,18 @@ class Model:
         weights = [part.sha256 for part in (manifest.pretrained, manifest.weights) if part]
         if manifest.pretrained and manifest.pretrained.config_sha256:
             weights.append(manifest.pretrained.config_sha256)
-        content = [
+        content: list[Any] = [
             manifest.family,
             weights,
             manifest.classes,
             manifest.processing.model_dump(exclude_none=True),
         ]
+        content += [member.digest for member in self.members]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+    @property
+    def network_digest(self) -> str:
+        return replace(self, members=()).digest
 
     @property
     def known_frames(self) -> list[str]:
@@ -134,19 +145,33 @@ class Model:
     def copy_network(self, folder: Path) -> "Model":
         """This model without its fit, with its files copied into `folder`."""
         manifest = self.manifest
-        for file in (manifest.weights, *(fold.weights for fold in manifest.fold_networks)):
-            if file is not None:
-                shutil.copyfile(self.file(file), folder / file.name)
+        if (weights := manifest.weights) is not None:
+            name = weights.name
+            if self.task == "camera":  # whatever the user had called it
+                name = "network" + Path(name).suffix.lower()
+            shutil.copyfile(self.file(weights), folder / name)
+            weights = File(name=name, sha256=weights.sha256)
+        for fold in manifest.fold_networks:
+            shutil.copyfile(self.file(fold.weights), folder / fold.weights.name)
+        members = []
+        for number, member in enumerate(self.members):
+            (inner := _member_folder(folder, number)).mkdir()
+            members.append(member.copy_network(inner))
+            members[-1].write_manifest()
         if manifest.pretrained and not manifest.pretrained.hub_name:
             checkpoint = self.checkpoint()
             for name in (hub.CONFIG, hub.WEIGHTS):
                 shutil.copyfile(checkpoint / name, folder / name)
-        return Model(folder, manifest).changed(fit=None)
+        return Model(folder, manifest, tuple(members)).changed(
+            fit=None, weights=weights, ensemble=[member.digest for member in members] or None
+        )
 
     def write_manifest(self) -> None:
         write_yaml(self.folder / MANIFEST, self.manifest.model_dump(exclude_none=True))
 
     def _predictor(self, stored: StoredPredictor, features: int) -> Predictor:
+        if stored.trees is None:
+            return Predictor(stored.baseline, None)
         trees = xgboost.Booster({"nthread": 1}, model_file=self.file(stored.trees))
         if trees.num_features() != features:
             raise self.refusal("its meta models were fitted on other features")
@@ -166,54 +191,13 @@ class Model:
         return path
 
 
-def open_model(task: Task, name: str = "", *, with_fit: bool = True) -> Model:
-    """`name` is a model folder, a DETR checkpoint (hub name or folder), or empty for our own."""
-    path = Path(name).expanduser()
-    if not name or (task == "camera" and name == DEFAULT_DETECTOR and not path.exists()):
-        path = SHIPPED / task
-    if (path / MANIFEST).exists():
-        model = _read(path)
-    elif path.suffix.lower() == ".onnx":
-        raise InputError(
-            f"{name}: ONNX files are not supported; give a model folder or a DETR checkpoint"
-        )
-    elif task == "camera" and ((path / hub.CONFIG).exists() or not path.exists()):
-        model = _from_detr_checkpoint(name)
-    else:
-        raise InputError(f"{path}: not a model folder: it has no {MANIFEST}")
-    if model.task != task:
-        raise InputError(f"{path}: a {model.task} model, where a {task} model is needed")
-    if model.manifest.weights:
-        model.file(model.manifest.weights)  # fails now, and not after other models have loaded
-    return _with_checked_fit(model) if with_fit else model.changed(fit=None)
-
-
-def _with_checked_fit(model: Model) -> Model:
+def with_checked_fit(model: Model) -> Model:
     fit = model.manifest.fit
     if fit and fit.network != model.digest:
         raise model.refusal("the fit does not match its network: it was made for another one")
-    if fit and fit.feature_versions != FEATURE_VERSIONS[model.task]:
+    if fit and not fit.feature_versions.items() <= FEATURE_VERSIONS[model.task].items():
         raise model.refusal("it was fitted on other versions of the features")
     return model
-
-
-def find_pretrained(name: str) -> tuple[Path, Pretrained, dict[str, Any]]:
-    """A checkpoint's folder, its entry for a manifest, and its configuration."""
-    folder = Path(name).expanduser()
-    local = folder.is_dir()
-    folder = folder if local else hub.fetch(name, None)
-    if not (folder / hub.WEIGHTS).is_file():
-        raise InputError(f"{folder}: no {hub.WEIGHTS}; pickled weights are never loaded")
-    try:
-        config = json.loads(read_text(folder / hub.CONFIG))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{folder / hub.CONFIG}: {error}") from error
-    origin = (
-        {"config_sha256": sha256(folder / hub.CONFIG)}
-        if local
-        else {"hub_name": name, "revision": folder.name}
-    )
-    return folder, Pretrained(**origin, sha256=sha256(folder / hub.WEIGHTS)), config
 
 
 def store_tensors(tensors: dict[str, Tensor], path: Path) -> File:
@@ -224,9 +208,10 @@ def store_tensors(tensors: dict[str, Tensor], path: Path) -> File:
     return File(name=path.name, sha256=sha256(path))
 
 
-def store_meta_model(meta: MetaModel, folder: Path) -> StoredMetaModel:
+def store_meta_model(meta: MetaModel, folder: Path, groups: list[str] | None) -> StoredMetaModel:
     return StoredMetaModel(
         features=list(meta.features),
+        groups=groups,
         classifier=_store_predictor(meta.classifier, folder / "classifier.ubj"),
         regressor=_store_predictor(meta.regressor, folder / "regressor.ubj"),
         blend=meta.blend,
@@ -234,7 +219,8 @@ def store_meta_model(meta: MetaModel, folder: Path) -> StoredMetaModel:
 
 
 def _store_predictor(predictor: Predictor, path: Path) -> StoredPredictor:
-    assert predictor.trees is not None  # only evaluate fits without features, and stores nothing
+    if predictor.trees is None:
+        return StoredPredictor(baseline=predictor.baseline)
     predictor.trees.save_model(path)
     return StoredPredictor(
         baseline=predictor.baseline, trees=File(name=path.name, sha256=sha256(path))
@@ -249,7 +235,7 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _read(folder: Path) -> Model:
+def read_folder(folder: Path) -> Model:
     path = folder / MANIFEST
     content = read_yaml(path)
     if (version := content.get("format_version")) != FORMAT_VERSION:
@@ -265,18 +251,9 @@ def _read(folder: Path) -> Model:
     missing += [f"processing.{key}" for key in needed if getattr(manifest.processing, key) is None]
     if missing:
         raise InputError(f"{path}: a {manifest.family} model needs {missing[0]}")
-    return Model(folder, manifest)
+    numbers = range(len(manifest.ensemble or ()))
+    return Model(folder, manifest, tuple(read_folder(_member_folder(folder, n)) for n in numbers))
 
 
-def _from_detr_checkpoint(name: str) -> Model:
-    folder, pretrained, config = find_pretrained(name)
-    if config.get("model_type") != "detr":
-        raise InputError(f"{name}: a {config.get('model_type')} model, but only DETR is supported")
-    labels = config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}  # the library's default
-    classes = [labels[key] for key in sorted(labels, key=int)]
-    return Model(
-        folder,
-        Manifest(
-            family="detr", classes=classes, processing=PROCESSING["detr"], pretrained=pretrained
-        ),
-    )
+def _member_folder(folder: Path, number: int) -> Path:
+    return folder / f"member_{number + 1}"

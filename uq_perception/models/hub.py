@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
 
 from uq_perception.core.errors import InputError
 
@@ -27,6 +28,16 @@ def fetch(name: str, revision: str | None) -> Path:
             f"{name}: no such model folder, and not to be had from the hub: {cause}"
         ) from error
     return config.parent
+
+
+def read_weights(folder: Path, layer: str) -> tuple[Tensor, Tensor]:
+    """One layer's weight and bias."""
+    try:
+        with safe_open(folder / WEIGHTS, "pt") as file:
+            weight, bias = (file.get_tensor(f"{layer}.{part}") for part in ("weight", "bias"))
+    except SafetensorError as error:
+        raise InputError(f"{folder / WEIGHTS}: damaged: {error}") from error
+    return weight.float(), bias.float()
 
 
 def load_pretrained(architecture: str, folder: Path) -> Any:

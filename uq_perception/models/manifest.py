@@ -7,11 +7,15 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 from uq_perception.core.settings import Share
 from uq_perception.core.tasks import Task
 from uq_perception.meta.trees import Baseline, Blend
+from uq_perception.models.images import ImageInput
 
 FORMAT_VERSION = 1
-Family = Literal["detr", "centre_pillars", "dino_segmenter"]
+Side = Annotated[int, Field(ge=32, le=4096)]
+Family = Literal["detr", "onnx", "torchvision", "centre_pillars", "dino_segmenter"]
 TASK_OF: dict[Family, Task] = {
     "detr": "camera",
+    "onnx": "camera",
+    "torchvision": "camera",
     "centre_pillars": "lidar",
     "dino_segmenter": "segmenter",
 }
@@ -52,18 +56,24 @@ class FoldNetwork(_Part):
 
 
 class Processing(_Part):
+    """size: an ONNX input's height and width, or torchvision's shorter and longest side."""
+
     score_floor: Share | None = None
     nms_iou: Share | None = None
     input_pixels: Annotated[int, Field(ge=4096, le=4_000_000)] | None = None
+    image: ImageInput | None = None
+    size: Annotated[list[Side], Field(min_length=2, max_length=2)] | None = None
+    anchors: list[PositiveFloat] | None = None
 
 
 class StoredPredictor(_Part):
     baseline: Baseline
-    trees: File
+    trees: File | None = None
 
 
 class StoredMetaModel(_Part):
     features: list[str]
+    groups: list[str] | None = None
     classifier: StoredPredictor
     regressor: StoredPredictor
     blend: Blend
@@ -104,3 +114,4 @@ class Manifest(_Part):
     fit: Fit | None = None
     trained_on: Frames = Frames()
     fold_networks: list[FoldNetwork] = []
+    ensemble: list[str] | None = None  # each further member's `Model.digest`

@@ -13,10 +13,9 @@ from uq_perception.core.settings import RuntimeSettings
 from uq_perception.core.types import Array, Cloud, Frame
 from uq_perception.models.folder import Model
 from uq_perception.runtimes.checked import CheckedRuntime, Gap, Outputs, Probe
-from uq_perception.runtimes.choose import runtimes_for
-from uq_perception.runtimes.devices import choose_device
+from uq_perception.runtimes.choose import device_for, runtimes_for
 from uq_perception.runtimes.graphs import DeviceStep, Results
-from uq_perception.runtimes.network import Blueprint, Network
+from uq_perception.runtimes.network import Blueprint
 
 Input = TypeVar("Input", Frame, Cloud)
 Result = TypeVar("Result")
@@ -29,16 +28,15 @@ class Pipeline(ABC, Generic[Input, Result]):
     `lap` is told the name of each stage as it ends; benchmarks put a stopwatch there.
     """
 
-    def __init__(
-        self, model: Model, build: Callable[[], Network], settings: RuntimeSettings
-    ) -> None:
-        self.model, self.device = model, choose_device(settings)
+    def __init__(self, model: Model, blueprint: Blueprint, settings: RuntimeSettings) -> None:
+        self.model, self.device = model, device_for(blueprint, settings)
         self.lap: Callable[[str], None] = lambda _: None
+        self.takes_batches = blueprint.build is not None
+        self.captures = settings.cuda_graphs and blueprint.fixed_shapes
         self._load()
-        blueprint = Blueprint(model.digest, build)
         runtimes = runtimes_for(blueprint, settings, self.device)
         self.runtime = CheckedRuntime(model.task, blueprint, runtimes, self.device, self._probe)
-        self.on_device = DeviceStep(self.step, self.device)
+        self.on_device = DeviceStep(self.step, self.device, self.captures)
 
     def __call__(self, data: Input) -> Result:
         return self.submit([data])()[0]
@@ -46,10 +44,10 @@ class Pipeline(ABC, Generic[Input, Result]):
     def submit(self, batch: Sequence[Input]) -> Callable[[], list[Result]]:
         """Start on some frames, and return the function that waits for their results.
 
-        They go through the network together if they have one size, and else one by one.
+        They go through the network together if it can and they have one size, and else one by one.
         """
         sources = [self.source(data) for data in batch]
-        alike = len({source.shape for source in sources}) == 1
+        alike = self.takes_batches and len({source.shape for source in sources}) == 1
         pending = [self.on_device.submit(s) for s in ([sources] if alike else zip(sources))]
 
         def results() -> list[Result]:
@@ -99,10 +97,11 @@ class Pipeline(ABC, Generic[Input, Result]):
         self.lap("preprocess")
         outputs = self.runtime(torch.cat(inputs) if inputs[1:] else inputs[0])
         self.lap("network")
-        return list(zip(zip(*(o.split(1) for o in outputs), strict=True), contexts, strict=True))
+        by_frame = zip(*(o.split(1) for o in outputs), strict=True) if inputs[1:] else [outputs]
+        return list(zip(by_frame, contexts, strict=True))
 
     def _finish(self, outputs: Outputs, context: Any) -> tuple[Tensor, ...]:
-        finite = torch.stack([output.sum() for output in outputs]).isfinite().all()
+        finite = torch.stack([output.sum().float() for output in outputs]).isfinite().all()
         return *self._postprocess(outputs, context), finite
 
     def _probe(self) -> Probe:

@@ -7,17 +7,17 @@ import torch
 from torch import Tensor
 
 from uq_perception.core.errors import InputError
-from uq_perception.core.proposals import Proposals, Survivors, by_suppression, suppress
+from uq_perception.core.proposals import Boxes, Proposals, Survivors, by_suppression, suppress
 from uq_perception.core.settings import RuntimeSettings
 from uq_perception.core.types import Array, Cloud
 from uq_perception.features import lmd
+from uq_perception.io.examples import street_scan
 from uq_perception.models import centre_pillars
 from uq_perception.models.folder import Model
 from uq_perception.models.pillars import LevelCloud, level, pillarise
-from uq_perception.pipelines.detector import Boxes, BoxPipeline
-from uq_perception.pipelines.examples import street_scan
+from uq_perception.pipelines.boxes import BoxPipeline
 from uq_perception.runtimes.checked import Outputs
-from uq_perception.runtimes.network import Network
+from uq_perception.runtimes.network import Blueprint, Network
 
 _FEWEST_PADDED_POINTS = 2**15
 
@@ -29,7 +29,7 @@ class LidarPipeline(BoxPipeline[Cloud]):
             "lmd": lmd.NAMES,
             "default": tuple(name for name in names if name not in lmd.VIEW_BOUND),
         }
-        super().__init__(model, partial(_network, model), settings, names)
+        super().__init__(model, Blueprint(model.digest, partial(_network, model)), settings, names)
 
     def source(self, data: Cloud) -> Array:
         if data.points.ndim != 2 or data.points.shape[1] != 4:
@@ -58,6 +58,7 @@ class LidarPipeline(BoxPipeline[Cloud]):
             proposals, candidates, context.points, context.valid, self.limits
         )
         distance = boxes.box[:, :2].norm(dim=1, keepdim=True)
+        self.lap("features")
         return boxes, torch.cat([features, distance], 1), candidates.capped | too_many
 
     def _plain(self, outputs: Outputs, context: LevelCloud) -> tuple[Tensor, ...]:

@@ -9,11 +9,12 @@ from uq_perception.core.settings import Settings
 from uq_perception.core.tasks import TASKS, Task
 from uq_perception.core.types import Cloud, Detections, Frame, Segmentation
 from uq_perception.io.codec import SENSOR_OF, Message
+from uq_perception.io.examples import street_image, street_scan
 from uq_perception.io.results import SENSOR_FOR, detection_messages, segmentation_messages
 from uq_perception.io.sensors import decode_sensor
-from uq_perception.models.folder import Model, open_model
+from uq_perception.models.folder import Model
+from uq_perception.models.opening import open_model
 from uq_perception.pipelines.camera import CameraPipeline
-from uq_perception.pipelines.examples import street_image, street_scan
 from uq_perception.pipelines.lidar import LidarPipeline
 from uq_perception.pipelines.segmenter import SegmenterPipeline
 
@@ -78,8 +79,4 @@ class Scene:
 def load_pipeline(model: Model, settings: Settings) -> AnyPipeline:
     if model.task == "segmenter":
         return SegmenterPipeline(model, settings.runtime, settings.segmenter.ood_score)
-    return load_detector(model, settings)
-
-
-def load_detector(model: Model, settings: Settings) -> CameraPipeline | LidarPipeline:
     return (CameraPipeline if model.task == "camera" else LidarPipeline)(model, settings.runtime)

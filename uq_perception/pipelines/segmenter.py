@@ -12,14 +12,14 @@ from torch.nn.functional import interpolate
 from uq_perception.core.settings import RuntimeSettings
 from uq_perception.core.types import Array, Frame, Segmentation
 from uq_perception.features import pgn
+from uq_perception.io.examples import street_image
 from uq_perception.models import dino_segmenter
 from uq_perception.models.folder import Model
 from uq_perception.models.images import normalised
 from uq_perception.models.manifest import Moments, OodScale
 from uq_perception.pipelines.base import Pipeline, image_source
-from uq_perception.pipelines.examples import street_image
 from uq_perception.runtimes.checked import Gap, Outputs
-from uq_perception.runtimes.network import Network
+from uq_perception.runtimes.network import Blueprint, Network
 
 Map = TypeVar("Map", Tensor, Array)
 
@@ -41,7 +41,7 @@ class SegmenterPipeline(Pipeline[Frame, Segmentation]):
         self.classes, self._ood_score = tuple(model.manifest.classes), ood_score
         self._pixels = model.manifest.processing.input_pixels or 0
         build = partial(_network, model, model.checkpoint(), self._pixels)
-        super().__init__(model, build, settings)
+        super().__init__(model, Blueprint(model.digest, build), settings)
 
     @property
     def scale(self) -> OodScale:

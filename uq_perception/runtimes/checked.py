@@ -1,4 +1,4 @@
-"""The self-check: no runtime is used before it has agreed with torch in FP32 on the CPU."""
+"""The self-check: no runtime is used before it has agreed with the network in FP32 on the CPU."""
 
 import logging
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from torch import Tensor
 
 from uq_perception.core.cache import atomically, cache_path
 from uq_perception.core.errors import InferenceError, InputError
+from uq_perception.runtimes.choose import reference_for
 from uq_perception.runtimes.devices import hardware
-from uq_perception.runtimes.eager import TorchRuntime
 from uq_perception.runtimes.export import EXPORT_VERSION
 from uq_perception.runtimes.network import Blueprint, Runtime
 
@@ -109,7 +109,7 @@ class CheckedRuntime:
         raise InferenceError(f"no runtime can run the {self._title} network. {reasons}")
 
     def _verdict(self, runtime: Runtime, shape: tuple[int, ...]) -> str:
-        if runtime.name == self._reference().name:
+        if runtime.name == reference_for(self._blueprint).name:
             return _PASSED
         versions = (runtime.version(shape), EXPORT_VERSION, _CHECK_VERSION)
         key = (self._blueprint.digest, runtime.name, versions, hardware(self._device))
@@ -120,25 +120,26 @@ class CheckedRuntime:
                 partial.write_text(f"it differs from FP32 in {wide}" if wide else _PASSED)
         return path.read_text()
 
-    def _reference(self) -> Runtime:
-        return TorchRuntime(self._blueprint, torch.device("cpu"), torch.float32)
-
     @torch.inference_mode()
     def _gaps(self, runtime: Runtime, shape: tuple[int, ...]) -> list[Gap]:
+        if runtime.name == reference_for(self._blueprint).name:
+            return []
         probe = self._probe()
         batch, _, *sides = shape or probe.x.shape
         x = torch.nn.functional.interpolate(probe.x, sides, mode="bilinear")
-        reference = self._reference()
+        reference = reference_for(self._blueprint)
         reference.load()
         expected = tuple(output.to(self._device) for output in reference(x.cpu()))
         # Last in its batch and behind other frames, which must not leak into it.
         outputs = runtime(torch.cat([x.flip(-1)] * (batch - 1) + [x]))
         if broken := sum(int((~output.isfinite()).sum()) for output in outputs):
             return [Gap("outputs that are not finite", broken, 0)]
-        found = tuple(output[-1:] for output in outputs)
+        found = tuple(output[-len(output) // batch :] for output in outputs)
         worst = max(_relative_gap(*pair) for pair in zip(found, expected, strict=True))
         return [Gap("outputs", worst, _OUTPUT_GAP), *probe.gaps(found, expected)]
 
 
 def _relative_gap(found: Tensor, expected: Tensor) -> float:
-    return float((found - expected).abs().mean() / expected.abs().mean().clamp(min=1e-12))
+    return float(
+        (found - expected).float().abs().mean() / expected.float().abs().mean().clamp(min=1e-12)
+    )

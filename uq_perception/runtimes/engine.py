@@ -11,7 +11,7 @@ from torch import Tensor
 from uq_perception.core.cache import atomically, cache_path
 from uq_perception.core.errors import InferenceError
 from uq_perception.runtimes.devices import hardware
-from uq_perception.runtimes.engine_build import BUILD_VERSION, build_engine, logger_for
+from uq_perception.runtimes.engine_build import BUILD_VERSION, build_engine, logger_for, output_name
 from uq_perception.runtimes.export import exported
 from uq_perception.runtimes.network import PRECISION_NAMES, Blueprint
 
@@ -84,20 +84,28 @@ class _Engine:
         self._scratch = torch.empty(max(size, 1), dtype=torch.uint8, device=device)
         self._context.set_device_memory(self._scratch.data_ptr(), size)
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
-        (self._input,) = (n for n in names if engine.get_tensor_mode(n) == trt.TensorIOMode.INPUT)
-        self._types = {name: _TYPES[engine.get_tensor_dtype(name).name] for name in names}
-        self._outputs = {n: tuple(engine.get_tensor_shape(n)) for n in names if n != self._input}
+        (source,) = (n for n in names if engine.get_tensor_mode(n) == trt.TensorIOMode.INPUT)
+        # Bound once, since a context must not change under the graphs that captured it.
+        self._input, *self._outputs = map(
+            self._bound, [source, *map(output_name, range(len(names) - 1))]
+        )
+        capturable = getattr(self._context, "is_stream_capturable", lambda _: True)  # RTX has it
+        if not capturable(torch.cuda.current_stream(device).cuda_stream):
+            raise InferenceError("its engine cannot be captured in a CUDA graph")
 
     def __call__(self, x: Tensor) -> tuple[Tensor, ...]:
-        # A copy, since TensorRT wants a dense buffer on a 256-byte boundary, and a view is neither.
-        dense = x.new_empty(x.shape, dtype=self._types[self._input]).copy_(x)
-        outputs = {n: x.new_empty(s, dtype=self._types[n]) for n, s in self._outputs.items()}
-        buffers = {self._input: dense, **outputs}
-        bound = [self._context.set_tensor_address(n, t.data_ptr()) for n, t in buffers.items()]
-        stream = torch.cuda.current_stream(self._device).cuda_stream
-        if not all(bound) or not self._context.execute_async_v3(stream):
+        self._input.copy_(x)
+        if not self._context.execute_async_v3(torch.cuda.current_stream(self._device).cuda_stream):
             raise _failure(self._trt, "run its engine")
-        return tuple(t.float() if t.is_floating_point() else t for t in outputs.values())
+        return tuple(t.float() if t.is_floating_point() else t for t in self._outputs)
+
+    @torch.inference_mode(False)
+    def _bound(self, name: str) -> Tensor:
+        shape, kind = self._engine.get_tensor_shape(name), self._engine.get_tensor_dtype(name)
+        buffer = torch.empty(tuple(shape), dtype=_TYPES[kind.name], device=self._device)
+        if not self._context.set_tensor_address(name, buffer.data_ptr()):
+            raise _failure(self._trt, f"bind {name}")
+        return buffer
 
 
 def _failure(trt: Any, action: str) -> InferenceError:

@@ -3,7 +3,9 @@
 import importlib
 import importlib.util
 import logging
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -38,6 +40,8 @@ def build_engine(
     if not parser.parse_from_file(str(path)):
         raise InferenceError(f"TensorRT cannot read {path}: {parser.get_error(0).desc()}")
     graph.get_input(0).shape = shape
+    for index in range(graph.num_outputs):  # an engine need not list them in this order
+        graph.get_output(index).name = output_name(index)
 
     config = builder.create_builder_config()
     config.max_aux_streams = 0  # all of a frame stays on one stream
@@ -45,12 +49,21 @@ def build_engine(
         config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or it may defeat a capture
         config.num_compute_capabilities = 1
         config.set_compute_capability(getattr(trt.ComputeCapability, generation), 0)
-    config.progress_monitor = monitor = _monitor(trt, progress_lines("Building the engine"))
-    plan = builder.build_serialized_network(graph, config)
-    del monitor  # TensorRT only borrows it
+    cancelled = threading.Event()
+    config.progress_monitor = _monitor(trt, progress_lines("Building the engine"), cancelled)
+    # In a thread, because the bindings would swallow a Ctrl-C that reached one of our callbacks.
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            plan = pool.submit(builder.build_serialized_network, graph, config).result()
+        finally:
+            cancelled.set()
     if plan is None:
         raise InferenceError(f"TensorRT could not build an engine: {logger_for(trt).last_error}")
     return bytes(plan)
+
+
+def output_name(index: int) -> str:
+    return f"uq/output_{index}"
 
 
 @cache
@@ -70,7 +83,7 @@ def logger_for(trt: ModuleType) -> Any:
     return Logger()
 
 
-def _monitor(trt: ModuleType, show: Callable[[float], None]) -> Any:
+def _monitor(trt: ModuleType, show: Callable[[float], None], cancelled: threading.Event) -> Any:
     """Folds TensorRT's nested phases into the share of the build that is done."""
     base: Any = trt.IProgressMonitor
     phases: dict[str, tuple[int, int]] = {}
@@ -85,7 +98,7 @@ def _monitor(trt: ModuleType, show: Callable[[float], None]) -> Any:
             for done, steps in reversed(list(phases.values())):
                 share = (done + share) / max(steps, 1)
             show(min(share, 1.0))
-            return True
+            return not cancelled.is_set()
 
         def phase_finish(self, phase_name: str) -> None:
             phases.pop(phase_name, None)

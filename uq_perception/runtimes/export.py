@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from uq_perception.core.cache import atomically, cache_path
 from uq_perception.runtimes.network import TRUNK_OUTPUT, Blueprint, Network
 
-EXPORT_VERSION = 2  # raise when a family's graph or `mixed` changes
+EXPORT_VERSION = 3  # raise when a family's graph or `mixed` changes
 
 _OPSET = 18  # the oldest that torch's exporter writes, for the sake of older TensorRT versions
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def exported(blueprint: Blueprint, precision: torch.dtype = torch.float32) -> Path:
-    """For any batch and, where the network allows it, any sides."""
+    """Ours are for any batch and, where the network allows it, any sides."""
     path = cache_path("onnx", (blueprint.digest, precision, _OPSET, EXPORT_VERSION), ".onnx")
     if not path.exists():
         write = _export if precision == torch.float32 else partial(_reduce, precision=precision)
@@ -38,6 +38,9 @@ def _reduce(blueprint: Blueprint, path: Path, precision: torch.dtype) -> None:
 
 
 def _export(blueprint: Blueprint, path: Path) -> None:
+    if blueprint.write is not None:
+        blueprint.write(path)
+        return
     network = blueprint.folded()
     log.info("Exporting a network to ONNX. This happens once and can take a minute.")
     sides: dict[int, Any] = {0: torch.export.Dim("batch", max=64)}

@@ -1,5 +1,6 @@
 """The work on a batch of frames: one upload, one step, one download. On a GPU, a CUDA graph."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -108,6 +109,7 @@ class _GpuStep:
         return captured.parcel
 
     def _capture(self, source: Tensor) -> _Graph:
+        gc.collect()  # a dropped pipeline's graphs must not be freed in the middle of a capture
         for _ in range(_WARM_UP_RUNS):  # engines and kernels load here, where that is allowed
             self._run(source)
         graph = torch.cuda.CUDAGraph()

@@ -1,16 +1,14 @@
 """Mixed precision written into an ONNX graph. TensorRT 11 takes its types from nowhere else."""
 
-from collections.abc import Iterable
-
 import onnx
 import torch
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from uq_perception.runtimes.network import TRUNK_OUTPUT
+from uq_perception.runtimes.onnx_nodes import WEIGHTED, downstream, reads, tail, upstream
 
-_WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
 # Normalisation, powers and whatever else is not listed can overflow, and stays in FP32.
-_SAFE = _WEIGHTED | {
+_SAFE = WEIGHTED | {
     *("Add", "Sub", "Mul", "Div", "Softmax", "MaxPool", "AveragePool", "Resize", "Pad"),
     *("Relu", "LeakyRelu", "PRelu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "Erf", "Gelu"),
     *("Identity", "Reshape", "Transpose", "Concat", "Split", "Slice", "Gather", "Expand"),
@@ -32,9 +30,9 @@ def with_reduced_trunk(model: onnx.ModelProto, precision: torch.dtype) -> onnx.M
         if value.type.tensor_type.elem_type == TensorProto.FLOAT
     }
     # What follows from constants and shapes alone, like a position code, is folded in FP32.
-    trunk = _downstream(graph.node, [value.name for value in inputs]) - _head(graph)
+    trunk = downstream(graph.node, [value.name for value in inputs]) - _head(graph)
     if precision == torch.bfloat16:
-        trunk -= _downstream(graph.node, [TRUNK_OUTPUT])
+        trunk -= downstream(graph.node, [TRUNK_OUTPUT])
     # A transformer's residual sums, which gather the rounding of every layer.
     trunk -= {node.input[0] for node in graph.node if node.op_type == "LayerNormalization"}
     nodes: list[NodeProto] = []
@@ -64,47 +62,24 @@ def with_reduced_trunk(model: onnx.ModelProto, precision: torch.dtype) -> onnx.M
             nodes.append(node)
 
     needed = {value.name for value in graph.output}
-    nodes = _upstream(nodes, needed)
-    needed.update(name for node in nodes for name in node.input)
+    nodes = upstream(nodes, needed)
+    needed.update(name for node in nodes for name in reads(node))
     kept = [tensor for tensor in graph.initializer if tensor.name in needed]
     return helper.make_model(
         helper.make_graph(nodes, graph.name, inputs, graph.output, kept),
         opset_imports=model.opset_import,
+        functions=model.functions,
         ir_version=max(model.ir_version, 4),  # before that, weights had to be listed as inputs
     )
 
 
 def _head(graph: onnx.GraphProto) -> set[str]:
     """The tensors of the last weighted layers, and all that follow them or a tap."""
-    read = {name for node in graph.node for name in node.input}
-    taps = [value.name for value in graph.output if value.name in read]
-    open_ends = {value.name for value in graph.output} - read
-    head: set[str] = set()
-    for node in reversed(graph.node):
-        if open_ends.intersection(node.output):
-            head.update(node.output)
-            if node.op_type not in _WEIGHTED | {"Shape"}:
-                open_ends.update(set(node.input) - set(taps))
-    return head | _downstream(graph.node, taps)
-
-
-def _downstream(nodes: Iterable[NodeProto], sources: list[str]) -> set[str]:
-    """The tensors that depend on the values of `sources`."""
-    reached = set(sources)
-    for node in nodes:
-        if node.op_type != "Shape" and reached.intersection(node.input):
-            reached.update(node.output)
-    return reached - set(sources)
-
-
-def _upstream(nodes: list[NodeProto], outputs: set[str]) -> list[NodeProto]:
-    """The nodes that `outputs` need."""
-    needed, kept = set(outputs), []
-    for node in reversed(nodes):
-        if needed.intersection(node.output):
-            needed.update(node.input)
-            kept.append(node)
-    return kept[::-1]
+    read = {name for node in graph.node for name in reads(node)}
+    outputs = {value.name for value in graph.output}
+    ending = [node for node in graph.node if not (outputs & read).intersection(node.output)]
+    last = {name for node in tail(ending, outputs - read) for name in node.output}
+    return last | downstream(graph.node, outputs & read)
 
 
 def _cast(source: str, target: str, kind: int) -> NodeProto:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Protocol
 
 import torch
@@ -56,19 +57,25 @@ class Network(nn.Module):
 
 @dataclass(frozen=True)
 class Blueprint:
-    """A network that is built only if no cached export will do, since building takes seconds.
+    """How to get a network: `build` makes a new copy in torch, or `write` saves it as ONNX.
 
-    `digest` names the weights, and with them all that is cached. `build` makes a new copy.
+    Neither is called if a cached export will do. `digest` names the weights, and with them all
+    that is cached. Without `fixed_shapes`, the outputs' sizes depend on the image.
+    `bears` lists the reduced precisions that are worth a self-check.
     """
 
     digest: str
-    build: Callable[[], Network]
+    build: Callable[[], Network] | None = None
+    write: Callable[[Path], None] | None = None
+    fixed_shapes: bool = True
+    bears: tuple[torch.dtype, ...] = (torch.float16, torch.bfloat16)
 
     def folded(self) -> Network:
         """A copy with each batch norm merged into the convolution declared just before it.
 
         Declaration order is execution order in every family that we build in torch.
         """
+        assert self.build is not None
         with torch.inference_mode(False):
             network = self.build()
         for parent in list(network.modules()):
@@ -90,7 +97,7 @@ def _fold(conv: nn.Conv2d, norm: nn.Module) -> None:
 
 
 class Runtime(Protocol):
-    """Runs a network on a batch in FP32 on its device, and leaves the results there.
+    """Runs a network on a batch on its device, and leaves the results there until its next call.
 
     Making one costs nothing; `load` comes before all else. With `per_shape`, each input shape
     gets an engine of its own.

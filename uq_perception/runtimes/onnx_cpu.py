@@ -19,6 +19,7 @@ class OnnxRuntime:
     def load(self) -> None:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
         options.intra_op_num_threads = torch.get_num_threads()
         # Its idle threads would otherwise hold the cores while torch computes the features.
         options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -78,7 +78,7 @@ def train_head(
     )
     # Rare classes count for more, but not so much that they bleed into their surroundings.
     weights = (torch.as_tensor(counts)[: len(classes)] + 1.0).pow(-0.2).to(device)
-    head = blueprint.build().head.to(device)
+    head = blueprint.folded().head.to(device)
 
     def loss_of_batch(rng: Generator) -> Tensor:
         crops = [

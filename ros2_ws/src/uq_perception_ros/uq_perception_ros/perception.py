@@ -1,5 +1,6 @@
 """The camera, lidar and segmentation node: one class, with one or several pipelines."""
 
+import gc
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -68,6 +69,7 @@ class PerceptionNode(ManagedNode):
         for publisher in self._outputs.values():
             self.destroy_publisher(publisher)
         del self._scene
+        gc.collect()  # pipelines refer to themselves, and hold much memory
 
     def health(self) -> Iterator[Health]:
         for task, tally in self._tallies.items():

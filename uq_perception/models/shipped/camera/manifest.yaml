@@ -106,9 +106,25 @@ fit:
   feature_versions:
     metadetect: 1
     gradients: 1
+    scores: 1
+    sampling: 1
+    context: 1
   on_fold_networks: false
   meta:
     features:
+    - context_own_class_iou
+    - context_own_class_inside
+    - context_own_class_around
+    - context_other_class_iou
+    - context_other_class_inside
+    - context_other_class_around
+    - context_class_best
+    - context_class_sum
+    - context_class_better
+    - context_support
+    - context_scene_sum
+    - context_aspect
+    - context_side
     - x1
     - y1
     - x2
@@ -155,98 +171,6 @@ fit:
     - iou_max
     - iou_mean
     - iou_std
-    - probability_0_N/A
-    - probability_1_person
-    - probability_2_bicycle
-    - probability_3_car
-    - probability_4_motorcycle
-    - probability_5_airplane
-    - probability_6_bus
-    - probability_7_train
-    - probability_8_truck
-    - probability_9_boat
-    - probability_10_traffic light
-    - probability_11_fire hydrant
-    - probability_12_street sign
-    - probability_13_stop sign
-    - probability_14_parking meter
-    - probability_15_bench
-    - probability_16_bird
-    - probability_17_cat
-    - probability_18_dog
-    - probability_19_horse
-    - probability_20_sheep
-    - probability_21_cow
-    - probability_22_elephant
-    - probability_23_bear
-    - probability_24_zebra
-    - probability_25_giraffe
-    - probability_26_hat
-    - probability_27_backpack
-    - probability_28_umbrella
-    - probability_29_shoe
-    - probability_30_eye glasses
-    - probability_31_handbag
-    - probability_32_tie
-    - probability_33_suitcase
-    - probability_34_frisbee
-    - probability_35_skis
-    - probability_36_snowboard
-    - probability_37_sports ball
-    - probability_38_kite
-    - probability_39_baseball bat
-    - probability_40_baseball glove
-    - probability_41_skateboard
-    - probability_42_surfboard
-    - probability_43_tennis racket
-    - probability_44_bottle
-    - probability_45_plate
-    - probability_46_wine glass
-    - probability_47_cup
-    - probability_48_fork
-    - probability_49_knife
-    - probability_50_spoon
-    - probability_51_bowl
-    - probability_52_banana
-    - probability_53_apple
-    - probability_54_sandwich
-    - probability_55_orange
-    - probability_56_broccoli
-    - probability_57_carrot
-    - probability_58_hot dog
-    - probability_59_pizza
-    - probability_60_donut
-    - probability_61_cake
-    - probability_62_chair
-    - probability_63_couch
-    - probability_64_potted plant
-    - probability_65_bed
-    - probability_66_mirror
-    - probability_67_dining table
-    - probability_68_window
-    - probability_69_desk
-    - probability_70_toilet
-    - probability_71_door
-    - probability_72_tv
-    - probability_73_laptop
-    - probability_74_mouse
-    - probability_75_remote
-    - probability_76_keyboard
-    - probability_77_cell phone
-    - probability_78_microwave
-    - probability_79_oven
-    - probability_80_toaster
-    - probability_81_sink
-    - probability_82_refrigerator
-    - probability_83_blender
-    - probability_84_book
-    - probability_85_clock
-    - probability_86_vase
-    - probability_87_scissors
-    - probability_88_teddy bear
-    - probability_89_hair drier
-    - probability_90_toothbrush
-    - probability_91_no object
     - gradient_class_min
     - gradient_class_max
     - gradient_class_mean
@@ -265,178 +189,182 @@ fit:
     - gradient_giou_std
     - gradient_giou_l1
     - gradient_giou_l2
+    groups:
+    - context
+    - candidates
+    - gradients
     classifier:
       baseline:
-        slope: 0.77192
-        intercept: -2.01193
+        slope: 0.76558
+        intercept: -2.13562
         offsets:
-          airplane: -0.0215
-          apple: 1.42294
-          backpack: -0.85061
-          banana: -0.50635
-          baseball bat: 0.45806
-          baseball glove: 0.11768
-          bear: 0.00976
-          bed: 0.08615
-          bench: -0.69341
-          bicycle: -0.60561
-          bird: -0.7848
-          boat: -0.67906
-          book: 0.16411
-          bottle: -0.07238
-          bowl: 0.0279
-          broccoli: -0.389
-          bus: -0.44674
-          cake: -0.31462
-          car: -0.3023
-          cat: 0.98458
-          cell phone: -0.64445
-          chair: 0.17077
-          clock: 0.50959
-          couch: -0.69101
-          cow: -0.97663
-          cup: -0.24049
-          dining table: 0.52296
-          dog: -0.2118
-          donut: -1.20572
-          elephant: 0.34667
-          fire hydrant: 0.29968
-          fork: 1.36141
-          frisbee: 0.01311
-          giraffe: 0.29155
-          hair drier: 0.72001
-          handbag: -0.78691
-          horse: 0.06646
-          keyboard: 0.17617
-          knife: 0.00478
-          laptop: 0.10933
-          microwave: -0.89502
-          motorcycle: 0.88769
-          mouse: -0.45138
-          orange: 0.10636
-          oven: 0.478
-          parking meter: -0.0004
-          person: -0.25802
-          pizza: -0.46327
-          potted plant: -0.02053
-          refrigerator: 0.37276
-          remote: 0.027
-          sandwich: 0.3885
-          scissors: 0.04572
-          sheep: 1.70255
-          sink: 0.62576
-          skateboard: 0.06297
-          skis: 0.07072
-          snowboard: 1.12104
-          spoon: -0.0747
-          sports ball: 0.52163
-          stop sign: 0.01815
-          suitcase: 0.30666
-          teddy bear: -0.04433
-          tennis racket: 1.4285
-          tie: -1.16584
-          toaster: 1.0801
-          toilet: 0.01774
-          toothbrush: -0.60281
-          traffic light: -0.80683
-          train: -0.50679
-          truck: -2.01368
-          tv: 0.22824
-          umbrella: 0.1794
-          vase: -0.61418
-          wine glass: 0.02876
-          zebra: 0.30475
+          airplane: 0.0054
+          apple: 0.37791
+          backpack: -0.0887
+          banana: -0.08875
+          baseball bat: -0.0072
+          baseball glove: 0.00814
+          bear: 0.00118
+          bed: 0.05519
+          bench: -0.13001
+          bicycle: -0.03917
+          bird: -0.07368
+          boat: -0.13524
+          book: 0.10853
+          bottle: 0.01813
+          bowl: 0.07305
+          broccoli: -0.0284
+          bus: -0.02409
+          cake: -0.01981
+          car: -0.15193
+          cat: 0.08454
+          cell phone: -0.07371
+          chair: 0.12614
+          clock: 0.01424
+          couch: -0.07173
+          cow: -0.21171
+          cup: -0.03794
+          dining table: 0.14048
+          dog: -0.0101
+          donut: -0.18385
+          elephant: 0.02876
+          fire hydrant: 0.02094
+          fork: 0.17039
+          frisbee: 0.00079
+          giraffe: 0.01982
+          hair drier: 0.04203
+          handbag: -0.14789
+          horse: 0.00553
+          keyboard: 0.0245
+          knife: 0.00425
+          laptop: 0.01505
+          microwave: -0.06202
+          motorcycle: 0.12696
+          mouse: -0.03782
+          orange: 0.06947
+          oven: 0.0953
+          parking meter: 0.0016
+          person: -0.08838
+          pizza: -0.02599
+          potted plant: 0.01697
+          refrigerator: 0.03347
+          remote: 0.01683
+          sandwich: 0.03461
+          scissors: 0.00244
+          sheep: 0.281
+          sink: 0.08387
+          skateboard: 0.01268
+          skis: 0.00549
+          snowboard: 0.09997
+          spoon: -0.00076
+          sports ball: 0.03276
+          stop sign: 0.00143
+          suitcase: 0.07271
+          teddy bear: -0.00219
+          tennis racket: 0.20118
+          tie: -0.08036
+          toaster: 0.07478
+          toilet: 0.00579
+          toothbrush: 0.00377
+          traffic light: -0.10154
+          train: -0.02789
+          truck: -0.71546
+          tv: 0.05899
+          umbrella: 0.01394
+          vase: -0.05114
+          wine glass: 0.00477
+          zebra: 0.0217
       trees:
         name: classifier.ubj
-        sha256: f7d96acb0cd9f6c234f0cc62cc421e100e48b2547d5f2b85834126dfdfe63418
+        sha256: 6f8055bd1d1786a4a322ef124f9ba89f7b0c23ff8e3c325116bea37739fc407a
     regressor:
       baseline:
-        slope: 0.41509
-        intercept: -1.31017
+        slope: 0.41909
+        intercept: -1.47713
         offsets:
-          airplane: 0.63951
-          apple: 0.61082
-          backpack: -1.08512
-          banana: -0.46399
-          baseball bat: -0.09201
-          baseball glove: -0.03502
-          bear: 0.03383
-          bed: 0.04331
-          bench: -0.47256
-          bicycle: -0.08215
-          bird: -0.51634
-          boat: -0.01974
-          book: 0.02982
-          bottle: -0.37065
-          bowl: -0.23453
-          broccoli: 0.03112
-          bus: -0.09591
-          cake: -0.42159
-          car: 0.00827
-          cat: 0.85172
-          cell phone: -0.80965
-          chair: 0.19769
-          clock: -0.06426
-          couch: -0.51627
-          cow: -1.25577
-          cup: -0.57715
-          dining table: 0.35475
-          dog: 0.00692
-          donut: -1.60586
-          elephant: 1.00729
-          fire hydrant: 0.14274
-          fork: 0.61695
-          frisbee: 0.0156
-          giraffe: 0.4128
-          hair drier: 0.65851
-          handbag: -0.76305
-          horse: -0.04339
-          keyboard: 0.25151
-          knife: -0.11108
-          laptop: 0.04899
-          microwave: -0.46299
-          motorcycle: 0.80546
-          mouse: -0.73402
-          orange: 0.23415
-          oven: 0.1815
-          parking meter: 0.06123
-          person: -0.42514
-          pizza: -0.18247
-          potted plant: 0.11299
-          refrigerator: 0.62529
-          remote: 0.21449
-          sandwich: 0.13494
-          scissors: 0.07817
-          sheep: 0.96519
-          sink: 0.62042
-          skateboard: -0.02203
-          skis: 0.94251
-          snowboard: 1.41983
-          spoon: -0.53674
-          sports ball: 0.23885
-          stop sign: 0.05434
-          suitcase: 0.59498
-          teddy bear: -0.0746
-          tennis racket: 0.68244
-          tie: -0.40274
-          toaster: 0.37775
-          toilet: -0.05593
-          toothbrush: -0.26136
-          traffic light: -0.22719
-          train: -0.19852
-          truck: -2.21348
-          tv: 0.1865
-          umbrella: 0.58213
-          vase: -0.54385
-          wine glass: -0.18265
-          zebra: 0.45972
+          airplane: 0.10478
+          apple: 0.20727
+          backpack: -0.16213
+          banana: -0.04415
+          baseball bat: -0.00278
+          baseball glove: -0.00035
+          bear: 0.00429
+          bed: 0.02894
+          bench: -0.11148
+          bicycle: 0.00149
+          bird: -0.07784
+          boat: 0.03584
+          book: 0.06369
+          bottle: -0.08852
+          bowl: -0.03633
+          broccoli: 0.01955
+          bus: -0.00325
+          cake: -0.04115
+          car: 0.14173
+          cat: 0.13279
+          cell phone: -0.13377
+          chair: 0.18471
+          clock: -0.02792
+          couch: -0.05352
+          cow: -0.35723
+          cup: -0.18591
+          dining table: 0.1627
+          dog: 0.00409
+          donut: -0.25747
+          elephant: 0.1404
+          fire hydrant: 0.016
+          fork: 0.09269
+          frisbee: 0.00245
+          giraffe: 0.03986
+          hair drier: 0.045
+          handbag: -0.20733
+          horse: -0.00159
+          keyboard: 0.03925
+          knife: -0.00202
+          laptop: 0.01849
+          microwave: -0.03846
+          motorcycle: 0.15222
+          mouse: -0.08392
+          orange: 0.11857
+          oven: 0.07244
+          parking meter: 0.00987
+          person: -0.23489
+          pizza: -0.01329
+          potted plant: 0.05083
+          refrigerator: 0.08798
+          remote: 0.06198
+          sandwich: 0.02355
+          scissors: 0.00522
+          sheep: 0.17839
+          sink: 0.16182
+          skateboard: 0.02533
+          skis: 0.11387
+          snowboard: 0.22343
+          spoon: -0.11208
+          sports ball: 0.02268
+          stop sign: 0.00629
+          suitcase: 0.18431
+          teddy bear: -0.00533
+          tennis racket: 0.1481
+          tie: -0.03533
+          toaster: 0.04087
+          toilet: 0.00202
+          toothbrush: -0.01718
+          traffic light: -0.00053
+          train: -0.01435
+          truck: -0.92017
+          tv: 0.06319
+          umbrella: 0.06695
+          vase: -0.06899
+          wine glass: -0.01212
+          zebra: 0.04545
       trees:
         name: regressor.ubj
-        sha256: 9d1f628adfacbd926bbdcb16219d120893df8970d7875dccea5860585eac84b7
+        sha256: a5f069632db221a3dc4607bd144593e942c0b387c542b730e96884419e46285b
     blend:
-      classifier: 0.60245
-      regressor: 0.63219
-      intercept: 0.16965
+      classifier: 0.69472
+      regressor: 0.43338
+      intercept: 0.0694
   fitted_on:
     data_sets:
     - coco_val2017

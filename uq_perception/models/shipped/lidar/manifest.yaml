@@ -92,32 +92,34 @@ fit:
     - iou_bev_mean
     - iou_bev_std
     - distance
+    groups:
+    - default
     classifier:
       baseline:
-        slope: 2.57505
-        intercept: -2.51627
+        slope: 2.52937
+        intercept: -2.18949
         offsets:
-          car: 1.29716
-          cyclist: -0.59816
-          pedestrian: -0.67878
+          car: 0.75873
+          cyclist: -0.32112
+          pedestrian: -0.43761
       trees:
         name: classifier.ubj
-        sha256: c692a5f06b77f53a6524b90ea1029c03c28d7a808ad9113b84b436545be68a6a
+        sha256: 81b0236b8550b11500f2a322ac5eb9493b50686e4567d63de028e2521f27d38a
     regressor:
       baseline:
-        slope: 1.69215
-        intercept: -2.59819
+        slope: 1.72038
+        intercept: -2.37109
         offsets:
-          car: 0.93948
-          cyclist: -0.37344
-          pedestrian: -0.54682
+          car: 0.5796
+          cyclist: -0.22445
+          pedestrian: -0.35515
       trees:
         name: regressor.ubj
-        sha256: 570974f03f27eaf2221389c444e068502520867365f46fffe0918cc40265eb36
+        sha256: 5335891d91174e58a0c4c1c934f332e0cf969b927b65dd54a0cefef9f89c20e6
     blend:
-      classifier: 0.59695
-      regressor: 0.47323
-      intercept: 0.39494
+      classifier: 0.39942
+      regressor: 0.65141
+      intercept: 0.50841
   fitted_on:
     data_sets:
     - kitti_object

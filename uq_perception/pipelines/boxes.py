@@ -1,50 +1,34 @@
 """What the camera and the lidar pipeline share: from features to calibrated boxes."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from uq_perception.core.boxes import iou_matrix
-from uq_perception.core.proposals import Limits, Proposals, Rows
+from uq_perception.core.proposals import Boxes, Limits
 from uq_perception.core.settings import RuntimeSettings
 from uq_perception.core.types import Array, Detections
 from uq_perception.meta.trees import BoxJudge, BoxTable
 from uq_perception.models.folder import Model
 from uq_perception.pipelines.base import Input, Pipeline
 from uq_perception.runtimes.checked import Gap, Outputs
-from uq_perception.runtimes.network import Network
+from uq_perception.runtimes.network import Blueprint
 
 _BOXES_COMPARED = 10
 
 
-class Boxes(NamedTuple):
-    """The boxes that survived, in the input's pixels or frame. `valid` is false on padding."""
-
-    valid: Tensor
-    label: Tensor
-    score: Tensor
-    box: Tensor
-
-    @classmethod
-    def of(cls, proposals: Proposals, kept: Rows, placed: Callable[[Tensor], Tensor]) -> "Boxes":
-        columns = (proposals.label, proposals.score, proposals.box)
-        label, score, box = (column.index_select(0, kept.index) for column in columns)
-        return cls(kept.valid, label, score, placed(box))
-
-
 class BoxPipeline(Pipeline[Input, Detections]):
-    """`feature_sets` names groups of `feature_names` to compare; meta models take "default"."""
+    """`feature_sets` names groups of `feature_names`."""
 
     feature_sets: dict[str, tuple[str, ...]]
 
     def __init__(
         self,
         model: Model,
-        build: Callable[[], Network],
+        blueprint: Blueprint,
         settings: RuntimeSettings,
         feature_names: tuple[str, ...],
     ) -> None:
@@ -52,7 +36,7 @@ class BoxPipeline(Pipeline[Input, Detections]):
         self._classes = np.array(model.manifest.classes)
         self.score_floor = model.manifest.processing.score_floor or 0.0
         self._nms_iou = model.manifest.processing.nms_iou or 0.0
-        super().__init__(model, build, settings)
+        super().__init__(model, blueprint, settings)
 
     def measure(self, data: Input) -> tuple[Detections, BoxTable]:
         """The boxes and their features."""
@@ -65,14 +49,13 @@ class BoxPipeline(Pipeline[Input, Detections]):
         """The boxes, their (boxes, features), and whether a limit was hit."""
 
     def _load(self) -> None:
-        self.limits = Limits(padded=self.device.type != "cpu")
+        self.limits = Limits(padded=self.device.type != "cpu" and self.captures)
         meta, classes = self.model.meta_model(self.feature_names), self.model.manifest.classes
         self._judge = BoxJudge(meta, classes, self.feature_names, self.device) if meta else None
 
     def _postprocess(self, outputs: Outputs, context: Any) -> tuple[Tensor, ...]:
         boxes: Boxes
         boxes, features, capped = self._describe(outputs, context)
-        self.lap("features")
         if self._judge is None:
             verdicts = features.new_full((len(features), 2), torch.nan)
         else:
@@ -111,7 +94,7 @@ class BoxPipeline(Pipeline[Input, Detections]):
         return [
             Gap("boxes, as 1 - IoU", float((1 - overlap).median()), 0.05),
             Gap("scores", float((score - theirs.score[best]).abs().median()), 0.02),
-            Gap("features", float(by_feature.mean()), 0.05),
+            Gap("features", float(by_feature.sum()) / max(len(by_feature), 1), 0.05),
         ]
 
     def _no_features(self, like: Tensor) -> Tensor:

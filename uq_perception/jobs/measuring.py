@@ -1,0 +1,116 @@
+"""A detector's boxes and features for the files of a data set, kept in the cache for next time."""
+
+import json
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uq_perception.core.background import in_background
+from uq_perception.core.cache import atomically, cache_path
+from uq_perception.core.duplicates import thumbnail
+from uq_perception.core.labels import Labels, Sample
+from uq_perception.core.types import Array, Cloud, Detections, Frame, Header
+from uq_perception.io.files import read_cloud, read_frame
+from uq_perception.jobs.timing import WARM_UP, Stopwatch
+from uq_perception.meta.trees import BoxTable
+from uq_perception.models.folder import FEATURE_VERSIONS
+from uq_perception.pipelines.camera_features import DEPTHS, LOSS_TERMS
+from uq_perception.runtimes.export import EXPORT_VERSION
+from uq_perception.runtimes.graphs import DeviceStep
+
+_TIMED_FRAMES = 9
+
+
+@dataclass(frozen=True)
+class Measured:
+    """thumbnail: for telling near-duplicates; empty for a scan."""
+
+    found: Detections
+    table: BoxTable
+    thumbnail: Array
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Milliseconds for a frame, by stage."""
+
+    stages: dict[str, float]
+
+    @property
+    def plain(self) -> float:
+        return sum(self.stages[stage] for stage in ("preprocess", "network", "boxes"))
+
+    def added(self, groups: Iterable[str]) -> float:
+        """By these groups of features. The lidar's all come from one stage."""
+        stages = {group if group in DEPTHS else "features" for group in groups}
+        stages |= {LOSS_TERMS for group in stages if DEPTHS.get(group)}
+        return sum(self.stages.get(stage, 0.0) for stage in stages)
+
+    def share(self, groups: Iterable[str]) -> float:
+        return self.added(groups) / self.plain
+
+
+def measured(pipeline: Any, samples: Sequence[Sample[Labels]]) -> Iterator[Measured]:
+    key = _key(pipeline)
+
+    def load(sample: Sample[Labels]) -> tuple[Path, dict[str, Array] | Frame | Cloud]:
+        path = cache_path("features", (key, sample.digest), ".npz")
+        # A file that is missing, or was cut short, is made again.
+        with suppress(OSError, EOFError, ValueError, zipfile.BadZipFile), np.load(path) as file:
+            return path, dict(file)
+        return path, _read(pipeline, sample)
+
+    with in_background(load, samples) as loaded:
+        for path, content in loaded:
+            if not isinstance(content, dict):
+                found, table = pipeline.measure(content)
+                small = thumbnail(content.rgb) if isinstance(content, Frame) else np.zeros(0)
+                content = {  # noqa: PLW2901
+                    "label": found.label,
+                    "numbers": np.column_stack([found.score, found.box, table.features]),
+                    "thumbnail": small,
+                }
+                np.savez(path, allow_pickle=False, **content)
+            yield _unpacked(content, pipeline.feature_names)
+
+
+def costs(pipeline: Any, samples: Sequence[Sample[Labels]]) -> Costs:
+    """Timed once and remembered, so that a second fit chooses as the first did."""
+    path = cache_path("features", (_key(pipeline), samples[0].digest, "costs"), ".json")
+    if not path.exists():
+        watch, step = Stopwatch(), DeviceStep(pipeline.step, pipeline.device, capture=False)
+        usual, pipeline.lap = pipeline.lap, watch.lap
+        for sample in islice(cycle(samples), WARM_UP + _TIMED_FRAMES):
+            source = pipeline.source(_read(pipeline, sample))
+            watch.start()
+            step(source)
+        pipeline.lap = usual
+        with atomically(path) as partial:
+            partial.write_text(json.dumps({name: ms.median for name, ms in watch.times().items()}))
+    return Costs(json.loads(path.read_text()))
+
+
+def _key(pipeline: Any) -> object:
+    model = pipeline.model
+    versions = (FEATURE_VERSIONS[model.task], EXPORT_VERSION)
+    return model.digest, versions, pipeline.runtime.name, pipeline.feature_names
+
+
+def _read(pipeline: Any, sample: Sample[Labels]) -> Frame | Cloud:
+    return read_frame(sample.path) if pipeline.model.task == "camera" else read_cloud(sample.path)
+
+
+def _unpacked(content: dict[str, Array], names: tuple[str, ...]) -> Measured:
+    label, numbers = content["label"], content["numbers"]
+    score, box = numbers[:, 0].copy(), numbers[:, 1 : numbers.shape[1] - len(names)].copy()
+    unknown = np.full_like(score, np.nan)
+    table = BoxTable(score, label, numbers[:, 1 + box.shape[1] :], names)
+    return Measured(
+        Detections(Header(), label, box, score, unknown, unknown), table, content["thumbnail"]
+    )

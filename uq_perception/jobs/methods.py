@@ -1,0 +1,115 @@
+"""Each method's confidence and predicted IoU, out of fold where it is fitted."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import torch
+from sklearn.isotonic import IsotonicRegression
+from threadpoolctl import threadpool_limits
+
+from uq_perception.core.folds import assign_folds
+from uq_perception.core.progress import progress
+from uq_perception.core.types import Array
+from uq_perception.jobs.boxes import JudgedBoxes
+from uq_perception.jobs.fit_boxes import choice_for
+from uq_perception.meta.fitting import Examples, TooFewBoxesError, fit_meta_model
+from uq_perception.meta.selection import Choice
+from uq_perception.meta.trees import BoxTable, MetaModel
+from uq_perception.pipelines.camera_features import MIXES, names_in
+
+Result = TypeVar("Result")
+Judge = Callable[[BoxTable], tuple[Array, Array]]
+
+_MOST_BOXES = 30_000
+_SHARES_OF_FRAMES = (1 / 8, 1 / 4, 1 / 2)
+
+
+@dataclass(frozen=True)
+class Method:
+    """groups: those that any fold used. judges: one for each fold, or the model's own."""
+
+    confidence: Array
+    iou: Array
+    groups: list[str]
+    judges: list[Judge]
+
+
+class OutOfFold:
+    def __init__(self, boxes: JudgedBoxes, folds: int, features: str) -> None:
+        self._boxes, self._features = boxes, features
+        fold_of = dict(zip(boxes.drives, assign_folds(boxes.drives, folds), strict=True))
+        fold = np.array([fold_of[name] for name in np.unique(boxes.drives)])[boxes.examples.drive]
+        self._held_out = [fold == number for number in range(folds)]
+        self._choices: list[Choice] = []
+
+    def methods(self) -> dict[str, Method]:
+        sets = self._boxes.feature_sets
+        mixes = {name: [name] for name in sets if name != "default"}
+        mixes |= {name: [*groups] for name, groups in MIXES.items() if set(groups) <= set(sets)}
+        methods = {"score_isotonic": self._method([], lambda _, seen: _isotonic(seen))}
+        for name, groups in progress([("score_recalibrated", []), *mixes.items()], "Fitting"):
+            methods[name] = self._method(groups, partial(_on_features, names_in(groups, sets)))
+        self._choices = self._each_fold(
+            lambda _, seen: choice_for(self._boxes, seen, self._features)
+        )
+        used = [group for group in sets if any(group in choice.groups for choice in self._choices)]
+        return methods | {"default": self._method(used, self._as_chosen)}
+
+    def with_fewer_frames(self) -> dict[int, Method]:
+        """The default's features, fitted on fewer labelled frames; by their number."""
+        drives, sizes = np.unique(self._boxes.drives, return_counts=True)
+        place = np.random.default_rng(0).permutation(len(drives))
+        curve = {}
+        for share in _SHARES_OF_FRAMES:
+            kept = np.empty(len(drives), bool)
+            kept[place] = sizes[place].cumsum() <= share * sizes.sum()
+            frames = round(sizes[kept].sum() * (1 - 1 / len(self._held_out)))
+            try:
+                curve[frames] = self._method([], partial(self._as_chosen, kept=kept))
+            except TooFewBoxesError:
+                continue
+        return curve
+
+    def _as_chosen(self, fold: int, seen: Examples, kept: Array | None = None) -> Judge:
+        choice, seen = self._choices[fold], seen if kept is None else seen[kept[seen.drive]]
+        return fit_meta_model(seen.only(choice.features), choice.recipe)
+
+    def _method(self, groups: list[str], fit: Callable[[int, Examples], Judge]) -> Method:
+        table, judges = self._boxes.examples.table, self._each_fold(fit)
+        verdicts = np.zeros((2, len(table.score)))
+        for judge, held_out in zip(judges, self._held_out, strict=True):
+            if held_out.any():
+                verdicts[:, held_out] = judge(table[held_out])
+        return Method(verdicts[0], verdicts[1], groups, judges)
+
+    def _each_fold(self, work: Callable[[int, Examples], Result]) -> list[Result]:
+        def without(fold: int) -> Result:
+            return work(fold, self._boxes.examples[~self._held_out[fold]].at_most(_MOST_BOXES))
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool, threadpool_limits(1, "blas"):
+            return list(pool.map(without, range(len(self._held_out))))
+
+
+def as_fitted(boxes: JudgedBoxes, meta: MetaModel) -> Method:
+    used = [g for g, names in boxes.feature_sets.items() if {*names} <= {*meta.features}]
+    return Method(*meta(boxes.examples.table), used, [meta])
+
+
+def _on_features(names: tuple[str, ...], _: int, seen: Examples) -> Judge:
+    return fit_meta_model(seen.only(names))
+
+
+def _isotonic(seen: Examples) -> Judge:
+    seen.check()
+    score = seen.table.score.astype(float)
+    true, iou = (
+        IsotonicRegression(out_of_bounds="clip").fit(score, t) for t in (seen.true, seen.iou)
+    )
+    return lambda table: (
+        true.predict(table.score.astype(float)),
+        iou.predict(table.score.astype(float)),
+    )

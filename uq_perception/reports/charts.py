@@ -1,0 +1,83 @@
+"""The charts of a detector's evaluation."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from uq_perception.core import metrics
+from uq_perception.core.types import Array
+from uq_perception.reports.evaluation import Picture
+from uq_perception.reports.pages import figure_uri
+
+
+def reliability(confidences: dict[str, Array], true: Array) -> Picture:
+    figure, (curve, histogram) = _plots(2)
+    curve.plot([0, 1], [0, 1], color="grey", linewidth=1)
+    for name, confidence in confidences.items():
+        count, promised, kept = metrics.reliability(confidence, true)
+        filled = count > 0
+        curve.plot(promised[filled] / count[filled], kept[filled] / count[filled], "o-", label=name)
+        histogram.hist(
+            confidence, len(count), range=(0, 1), histtype="step", linewidth=1.5, log=True
+        )
+    curve.set(xlabel="confidence", ylabel="share of boxes that are true")
+    histogram.set(xlabel="confidence", ylabel="boxes")
+    curve.legend(frameon=False)
+    return Picture("Reliability", figure_uri(figure))
+
+
+def predicted_iou(predictions: dict[str, Array], iou: Array) -> Picture:
+    figure, plots = _plots(len(predictions))
+    for plot, (name, predicted) in zip(plots, predictions.items(), strict=True):
+        *_, image = plot.hist2d(predicted, iou, bins=25, range=[[0, 1], [0, 1]], norm=LogNorm())
+        plot.plot([0, 1], [0, 1], color="grey", linewidth=1)
+        plot.set(title=name, xlabel="predicted IoU", ylabel="true IoU")
+        figure.colorbar(image, ax=plot, label="boxes")
+    return Picture("Predicted against true IoU", figure_uri(figure))
+
+
+def false_against_missed(classes: dict[str, dict[str, tuple[Array, Array]]]) -> Picture:
+    figure, plots = _plots(max(len(classes), 1), height=3)
+    for plot, (name, methods) in zip(plots, classes.items(), strict=False):
+        for method, (false, missed) in methods.items():
+            plot.plot(false, missed, label=method)
+        plot.set(xlabel="false boxes", xscale="symlog", xlim=(0, None), ylim=(0, None))
+        plot.set_title(name, parse_math=False)
+        plot.legend(frameon=False)
+    plots[0].set_ylabel("objects missed")
+    return Picture(
+        "False positives against false negatives, as the threshold falls", figure_uri(figure)
+    )
+
+
+def importance(shares: dict[str, float]) -> Picture:
+    figure, (plot,) = _plots(1, height=1 + len(shares) / 4.5)
+    plot.barh(np.arange(len(shares)), list(shares.values()))
+    plot.set_yticks(np.arange(len(shares)), list(shares), parse_math=False)
+    plot.set(xlabel="share of what the trees gain on the recalibrated score")
+    plot.invert_yaxis()
+    return Picture("Feature importance", figure_uri(figure))
+
+
+def learning_curve(curve: dict[str, dict[str, Any]], methods: dict[str, dict[str, Any]]) -> Picture:
+    figure, plots = _plots(3, height=3)
+    frames = [int(count) for count in curve]
+    for plot, (key, title) in zip(
+        plots, {"auroc": "AuROC", "r2": "R²", "ece": "ECE"}.items(), strict=True
+    ):
+        plot.plot(
+            frames, [scores[key] for scores in curve.values()], "o-", color="C1", label="default"
+        )
+        low, high = np.array([scores["intervals"][key] for scores in curve.values()], float).T
+        plot.fill_between(frames, low, high, color="C1", alpha=0.15)
+        plot.axhline(methods["score_recalibrated"][key], color="C0", label="recalibrated score")
+        plot.set(title=title, xlabel="labelled frames", xlim=(0, None))
+    plots[0].legend(frameon=False)
+    return Picture("Quality by the number of labelled frames", figure_uri(figure))
+
+
+def _plots(count: int, height: float = 4) -> tuple[Figure, Any]:
+    figure = Figure((max(9, 2.2 * count), height), layout="constrained")
+    return figure, figure.subplots(1, count, squeeze=False)[0]
