@@ -10,7 +10,7 @@ from uq_perception.core.errors import InputError
 from uq_perception.core.tasks import Task
 from uq_perception.io.inputs import open_boxes
 from uq_perception.jobs.evaluate_boxes import Options, evaluate_boxes
-from uq_perception.models.opening import open_model
+from uq_perception.models.folder import open_model
 
 _FOLDS: dict[Task, int] = {"camera": 5, "lidar": 4}
 

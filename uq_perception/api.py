@@ -5,7 +5,7 @@ from typing import Any
 
 from uq_perception.core.settings import Settings
 from uq_perception.core.types import Array, Frame
-from uq_perception.models.opening import open_model
+from uq_perception.models.folder import open_model
 from uq_perception.pipelines.camera import CameraPipeline
 
 

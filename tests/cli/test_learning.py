@@ -6,7 +6,7 @@ import torch
 
 from support import read_json, read_lines
 from uq_perception.io.files import read_frame
-from uq_perception.models.opening import open_model
+from uq_perception.models.folder import open_model
 from uq_perception.pipelines.segmenter import SegmenterPipeline
 
 TORCH = ("--runtime", "torch")

@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -11,7 +12,7 @@ from support import REPOSITORY, SHARED, read_json, read_lines
 from uq_perception.api import Detector
 from uq_perception.io.inputs import open_boxes
 from uq_perception.io.labelled import image_size
-from uq_perception.models.opening import open_model
+from uq_perception.models.folder import open_model
 from uq_perception.pipelines.camera import CameraPipeline
 
 YOLOX, NANODET = (SHARED / "models" / name for name in ("yolox_nano.onnx", "nanodet_m_416.onnx"))
@@ -141,14 +142,15 @@ def test_the_report_has_every_part_and_names_stay_text(uqp, labels, tmp_path):
     assert "<b>" not in page
 
 
-def test_the_documented_python_example_runs(data, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", ["detectors.md", "architecture.md"])
+def test_the_documented_python_examples_run(page, data, tmp_path, monkeypatch, capsys):
     (example,) = re.findall(
-        r"```python\n(.*?)```", (REPOSITORY / "docs/detectors.md").read_text(), re.DOTALL
+        r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL
     )
     shutil.copy(YOLOX, tmp_path / "my_yolo.onnx")
-    shutil.copy(
-        sorted((data / "kitti_object/training/image_2").iterdir())[3], tmp_path / "street.jpg"
-    )
+    image = cv2.imread(str(sorted((data / "kitti_object/training/image_2").iterdir())[3]))
+    for name in ("street.jpg", "street.png"):
+        cv2.imwrite(str(tmp_path / name), image)
     monkeypatch.chdir(tmp_path)
     exec(example)
     assert "car" in capsys.readouterr().out

@@ -14,8 +14,8 @@ from uq_perception.core.types import Header
 from uq_perception.io.bags import write_bag
 from uq_perception.io.codec import POINT_CLOUD, build, encode, header_of
 from uq_perception.io.results import TYPE_OF
-from uq_perception.models.folder import SHIPPED
-from uq_perception.models.opening import open_model
+from uq_perception.models.folder import open_model
+from uq_perception.models.stored import SHIPPED
 
 
 def bag_of(path, messages):

@@ -9,7 +9,7 @@ from torchvision import ops
 
 from detectors import assert_gradient, export
 from uq_perception.core.settings import RuntimeSettings
-from uq_perception.models.opening import open_model
+from uq_perception.models.folder import open_model
 from uq_perception.pipelines.camera import CameraPipeline
 
 

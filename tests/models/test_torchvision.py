@@ -17,7 +17,7 @@ from detectors import assert_gradient
 from uq_perception.core.errors import InputError
 from uq_perception.core.settings import RuntimeSettings
 from uq_perception.core.types import Frame
-from uq_perception.models.opening import open_model
+from uq_perception.models.folder import open_model
 from uq_perception.pipelines.camera import CameraPipeline
 
 TORCH = RuntimeSettings(name="torch", device="cpu")

@@ -16,7 +16,7 @@ from uq_perception.core.proposals import Limits
 from uq_perception.core.settings import RuntimeSettings, Settings
 from uq_perception.core.tasks import TASKS
 from uq_perception.core.types import Cloud, Frame
-from uq_perception.models.opening import open_model
+from uq_perception.models.folder import open_model
 from uq_perception.pipelines.camera import CameraPipeline
 from uq_perception.pipelines.scene import load_pipeline
 from uq_perception.runtimes import choose, graphs

@@ -12,7 +12,7 @@ from uq_perception.core.tasks import Task
 
 if TYPE_CHECKING:
     from uq_perception.core.settings import Settings
-    from uq_perception.models.folder import Model
+    from uq_perception.models.stored import Model
 
 
 class TaskName(str, Enum):
@@ -77,7 +77,7 @@ def load_model(
     task: Task, settings: "Settings", refit: bool, features: str, ensemble: list[str] | None
 ) -> "Model":
     from uq_perception.core.matching import plain_name
-    from uq_perception.models.opening import open_model
+    from uq_perception.models.folder import open_model
 
     if (features or ensemble) and not (refit and task == "camera"):
         raise InputError(

@@ -27,7 +27,7 @@ from uq_perception.core.types import Array, Detections
 from uq_perception.jobs.measuring import Costs, Measured, costs, measured
 from uq_perception.meta.fitting import Examples
 from uq_perception.meta.trees import BoxTable
-from uq_perception.models.folder import Model
+from uq_perception.models.stored import Model
 from uq_perception.pipelines.camera import CameraPipeline
 from uq_perception.pipelines.lidar import LidarPipeline
 

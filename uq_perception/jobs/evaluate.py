@@ -8,7 +8,7 @@ from uq_perception.core.settings import Settings
 from uq_perception.jobs.drive_log import write_json
 from uq_perception.jobs.evaluate_boxes import Options, evaluate_boxes
 from uq_perception.jobs.evaluate_masks import evaluate_ood, evaluate_segmenter
-from uq_perception.models.folder import Model
+from uq_perception.models.stored import Model
 from uq_perception.reports.evaluation import Picture, write_evaluation
 
 

@@ -20,7 +20,7 @@ from uq_perception.jobs.methods import Method, OutOfFold, as_fitted
 from uq_perception.jobs.settling import settled
 from uq_perception.meta.fitting import TooFewBoxesError
 from uq_perception.meta.trees import MetaModel
-from uq_perception.models.folder import Model
+from uq_perception.models.stored import Model
 from uq_perception.reports import charts
 from uq_perception.reports.evaluation import Picture, mistake_picture
 

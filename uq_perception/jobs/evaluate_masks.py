@@ -17,7 +17,7 @@ from uq_perception.core.types import Array, Frame
 from uq_perception.io.files import read_frame
 from uq_perception.io.masks import open_masks, read_mask
 from uq_perception.jobs.boxes import unseen
-from uq_perception.models.folder import Model
+from uq_perception.models.stored import Model
 from uq_perception.pipelines.segmenter import SegmenterPipeline, ood_score
 from uq_perception.reports import drawing
 from uq_perception.reports.pages import picture_uri

@@ -17,8 +17,8 @@ from uq_perception.jobs.boxes import out_of_training, unseen
 from uq_perception.jobs.fit_boxes import fit_boxes
 from uq_perception.jobs.settling import settled
 from uq_perception.meta.fitting import TooFewBoxesError
-from uq_perception.models.folder import FEATURE_VERSIONS, Model, store_meta_model
 from uq_perception.models.manifest import Fit, Frames, Moments, OodScale
+from uq_perception.models.stored import FEATURE_VERSIONS, Model, store_meta_model
 from uq_perception.pipelines.segmenter import OOD_TERMS, SegmenterPipeline, ood_score
 
 FALSE_ALARM_RATE = 0.005

@@ -9,7 +9,7 @@ from uq_perception.jobs.boxes import JudgedBoxes, judge, spread_over
 from uq_perception.meta.fitting import Examples, Recipe, TooFewBoxesError, fit_meta_model
 from uq_perception.meta.selection import Choice, choose
 from uq_perception.meta.trees import MetaModel
-from uq_perception.models.folder import Model
+from uq_perception.models.stored import Model
 
 _FEWEST_FRAMES, _FRAMES_TO_CHOOSE_ON = 5, 300
 _MOST_BOXES = 80_000

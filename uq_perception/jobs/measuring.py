@@ -19,7 +19,7 @@ from uq_perception.core.types import Array, Cloud, Detections, Frame, Header
 from uq_perception.io.files import read_cloud, read_frame
 from uq_perception.jobs.timing import WARM_UP, Stopwatch
 from uq_perception.meta.trees import BoxTable
-from uq_perception.models.folder import FEATURE_VERSIONS
+from uq_perception.models.stored import FEATURE_VERSIONS
 from uq_perception.pipelines.camera_features import DEPTHS, LOSS_TERMS
 from uq_perception.runtimes.export import EXPORT_VERSION
 from uq_perception.runtimes.graphs import DeviceStep

@@ -11,8 +11,8 @@ from uq_perception.core.settings import Settings
 from uq_perception.io.files import read_frame
 from uq_perception.jobs.boxes import JudgedFrame, check_classes, pooled_precision, spread_over
 from uq_perception.models.bare_files import SHORT_MANIFEST, UNNAMED
-from uq_perception.models.folder import Model
 from uq_perception.models.images import ImageInput
+from uq_perception.models.stored import Model
 from uq_perception.pipelines.camera import CameraPipeline
 
 _FRAMES = 48

@@ -13,9 +13,9 @@ from uq_perception.io.inputs import open_boxes
 from uq_perception.io.masks import open_masks
 from uq_perception.jobs.fit import fit_ood_scale, frames_of, with_fit
 from uq_perception.models import centre_pillars, dino_segmenter
-from uq_perception.models.folder import PROCESSING, Model, store_tensors
+from uq_perception.models.folder import find_pretrained
 from uq_perception.models.manifest import File, FoldNetwork, Manifest
-from uq_perception.models.opening import find_pretrained
+from uq_perception.models.stored import PROCESSING, Model, store_tensors
 from uq_perception.runtimes.devices import choose_device
 from uq_perception.runtimes.network import Blueprint
 from uq_perception.training.lidar import train_network

@@ -11,9 +11,9 @@ from uq_perception.core.errors import InputError
 from uq_perception.core.settings import Share, first_problem
 from uq_perception.io.config import read_yaml
 from uq_perception.io.files import class_names, require
-from uq_perception.models.folder import PROCESSING, Model, sha256
 from uq_perception.models.images import ImageInput
 from uq_perception.models.manifest import Family, File, Manifest, Side
+from uq_perception.models.stored import PROCESSING, Model, sha256
 
 SHORT_MANIFEST = ".uq.yaml"
 UNNAMED = "class_"

@@ -3,7 +3,7 @@
 from uq_perception.core.errors import InputError
 from uq_perception.models.detector import Detector
 from uq_perception.models.detr import detr_detector
-from uq_perception.models.folder import Model
+from uq_perception.models.stored import Model
 
 
 def load_detector_of(model: Model) -> Detector:

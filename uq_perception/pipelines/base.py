@@ -11,7 +11,7 @@ from torch import Tensor
 from uq_perception.core.errors import InferenceError, InputError
 from uq_perception.core.settings import RuntimeSettings
 from uq_perception.core.types import Array, Cloud, Frame
-from uq_perception.models.folder import Model
+from uq_perception.models.stored import Model
 from uq_perception.runtimes.checked import CheckedRuntime, Gap, Outputs, Probe
 from uq_perception.runtimes.choose import device_for, runtimes_for
 from uq_perception.runtimes.graphs import DeviceStep, Results

@@ -12,7 +12,7 @@ from uq_perception.core.proposals import Boxes, Limits
 from uq_perception.core.settings import RuntimeSettings
 from uq_perception.core.types import Array, Detections
 from uq_perception.meta.trees import BoxJudge, BoxTable
-from uq_perception.models.folder import Model
+from uq_perception.models.stored import Model
 from uq_perception.pipelines.base import Input, Pipeline
 from uq_perception.runtimes.checked import Gap, Outputs
 from uq_perception.runtimes.network import Blueprint

@@ -12,8 +12,8 @@ from uq_perception.core.settings import RuntimeSettings
 from uq_perception.core.types import Array, Frame
 from uq_perception.io.examples import street_image
 from uq_perception.models.detectors import load_detector_of
-from uq_perception.models.folder import Model
 from uq_perception.models.images import ImageInput, Placement, scaled
+from uq_perception.models.stored import Model
 from uq_perception.pipelines.base import image_source
 from uq_perception.pipelines.boxes import BoxPipeline
 from uq_perception.pipelines.camera_features import (

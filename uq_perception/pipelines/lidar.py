@@ -13,8 +13,8 @@ from uq_perception.core.types import Array, Cloud
 from uq_perception.features import lmd
 from uq_perception.io.examples import street_scan
 from uq_perception.models import centre_pillars
-from uq_perception.models.folder import Model
 from uq_perception.models.pillars import LevelCloud, level, pillarise
+from uq_perception.models.stored import Model
 from uq_perception.pipelines.boxes import BoxPipeline
 from uq_perception.runtimes.checked import Outputs
 from uq_perception.runtimes.network import Blueprint, Network

@@ -12,8 +12,8 @@ from uq_perception.io.codec import SENSOR_OF, Message
 from uq_perception.io.examples import street_image, street_scan
 from uq_perception.io.results import SENSOR_FOR, detection_messages, segmentation_messages
 from uq_perception.io.sensors import decode_sensor
-from uq_perception.models.folder import Model
-from uq_perception.models.opening import open_model
+from uq_perception.models.folder import open_model
+from uq_perception.models.stored import Model
 from uq_perception.pipelines.camera import CameraPipeline
 from uq_perception.pipelines.lidar import LidarPipeline
 from uq_perception.pipelines.segmenter import SegmenterPipeline

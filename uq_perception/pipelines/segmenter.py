@@ -14,9 +14,9 @@ from uq_perception.core.types import Array, Frame, Segmentation
 from uq_perception.features import pgn
 from uq_perception.io.examples import street_image
 from uq_perception.models import dino_segmenter
-from uq_perception.models.folder import Model
 from uq_perception.models.images import normalised
 from uq_perception.models.manifest import Moments, OodScale
+from uq_perception.models.stored import Model
 from uq_perception.pipelines.base import Pipeline, image_source
 from uq_perception.runtimes.checked import Gap, Outputs
 from uq_perception.runtimes.network import Blueprint, Network
