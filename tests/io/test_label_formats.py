@@ -125,6 +125,7 @@ def test_a_training_split_is_fitted_on_only_when_asked_for(tmp_path):
             "data.yaml: gone/val is not there",
         ),
         ("Ultralytics", {"data.yaml": "names: {1: a}"}, "data.yaml: .*count from 0"),
+        ("Ultralytics", {"data.yaml": "names: {0: a, 1: }"}, "data.yaml: .*class 1 has no name"),
         ("VOCdevkit", {"Annotations/a.xml": voc((300, 9, 320, 20))}, "a.xml: .*outside"),
         ("VOCdevkit", {"Annotations/a.xml": voc((90, 9, 20, 20))}, "a.xml: .*ends before"),
         ("VOCdevkit", {"Annotations/a.xml": voc(width=400)}, "a.xml: says that a.png is 400x100"),
@@ -171,6 +172,9 @@ def test_a_class_map_joins_and_ignores_classes(tmp_path, name, text):
     assert [(m.judged[0], m.iou[0]) for m in matches] == [(True, 1), (True, 1), (False, 0)]
     (path / name).write_text(text.replace("auto", "otto"))
     with pytest.raises(InputError, match=f"{name}: .*no class 'otto'"):
+        open_boxes(path, "camera", None, path / name)
+    (path / name).write_text("model,label\n" if name.endswith("csv") else "")
+    with pytest.raises(InputError, match=f"{name}: maps no class"):
         open_boxes(path, "camera", None, path / name)
 
 

@@ -43,6 +43,8 @@ def _read(path: Path) -> dict[str, list[str]]:
     else:
         content = read_yaml(path).items()
         pairs = [(k, v if isinstance(v, list) else [] if v is None else [v]) for k, v in content]
+    if not pairs:
+        raise InputError(f"{path}: maps no class; the lines are 'model class: label class'")
     mapping: dict[str, list[str]] = {}
     for ours, theirs in pairs:
         mapping.setdefault(plain_name(str(ours)), []).extend(map(str, theirs))

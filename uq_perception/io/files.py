@@ -89,6 +89,8 @@ def class_names(value: object) -> list[str]:
         value = [by_number[str(number)] for number in range(len(value))]
     if not isinstance(value, list):
         raise ValueError("expected a list of names")
+    if None in value:
+        raise ValueError(f"class {value.index(None)} has no name")
     return [unicodedata.normalize("NFC", str(name).strip()) for name in value]
 
 
