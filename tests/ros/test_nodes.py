@@ -9,6 +9,7 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message
+from rclpy.signals import SignalHandlerOptions
 
 from support import everything_in
 from uq_perception.core.types import Header
@@ -65,7 +66,7 @@ class User:
 
 @pytest.fixture
 def user():
-    rclpy.init(args=[])
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     yield User()
     rclpy.shutdown()
 

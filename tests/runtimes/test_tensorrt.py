@@ -42,8 +42,10 @@ def test_an_fp32_engine_is_built(tiny):
     assert output_name(4).encode() in build_engine(trt, exported(tiny), (2, 3, 64, 96), "SM89")
 
 
-def test_ctrl_c_ends_a_build(tiny, monkeypatch):
+def test_ctrl_c_ends_a_build(tiny, monkeypatch, request):
     path, told = exported(tiny), []
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # ignored under `&`
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
 
     def interrupt(_):
         if not told:

@@ -34,6 +34,19 @@ def build_engine(
 
     TensorRT-RTX can build without a GPU, for a `generation` such as "SM86".
     """
+    cancelled = threading.Event()
+    # In a thread, because the bindings would swallow a Ctrl-C that reached one of our callbacks.
+    # That thread owns TensorRT's objects, so an interrupt cannot free them under the builder.
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(_build, trt, path, shape, generation, cancelled).result()
+        finally:
+            cancelled.set()
+
+
+def _build(
+    trt: ModuleType, path: Path, shape: tuple[int, ...], generation: str, cancelled: threading.Event
+) -> bytes:
     builder = trt.Builder(logger_for(trt))
     graph = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(graph, logger_for(trt))
@@ -49,14 +62,8 @@ def build_engine(
         config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or it may defeat a capture
         config.num_compute_capabilities = 1
         config.set_compute_capability(getattr(trt.ComputeCapability, generation), 0)
-    cancelled = threading.Event()
     config.progress_monitor = _monitor(trt, progress_lines("Building the engine"), cancelled)
-    # In a thread, because the bindings would swallow a Ctrl-C that reached one of our callbacks.
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            plan = pool.submit(builder.build_serialized_network, graph, config).result()
-        finally:
-            cancelled.set()
+    plan = builder.build_serialized_network(graph, config)
     if plan is None:
         raise InferenceError(f"TensorRT could not build an engine: {logger_for(trt).last_error}")
     return bytes(plan)
