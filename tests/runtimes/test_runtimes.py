@@ -12,6 +12,7 @@ from uq_perception.runtimes import graphs
 from uq_perception.runtimes.choose import runtimes_for
 from uq_perception.runtimes.devices import choose_device
 from uq_perception.runtimes.eager import TorchRuntime
+from uq_perception.runtimes.export import exported
 from uq_perception.runtimes.graphs import DeviceStep
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -30,6 +31,25 @@ def test_each_runtime_gives_outputs_and_taps_at_any_size(tiny, name):
     for image in images:
         found = [output.cpu() for output in runtime(image.to(device))]
         torch.testing.assert_close(found, list(tiny.build()(image)), atol=5e-3, rtol=5e-3)
+
+
+FREED_RUNTIMES = """
+import signal, sys, torch
+from uq_perception.runtimes import openvino_cpu
+
+openvino_cpu.exported = lambda *_: sys.argv[1]
+first, second = (openvino_cpu.OpenVinoRuntime(None, torch.float32) for _ in range(2))
+first.load()
+second.load()
+del first, second
+signal.signal(signal.SIGINT, lambda *_: print("heard"))
+signal.raise_signal(signal.SIGINT)
+"""
+
+
+def test_a_signal_still_arrives_after_runtimes_are_freed(tiny):
+    command = [sys.executable, "-c", FREED_RUNTIMES, exported(tiny)]
+    assert subprocess.check_output(command, text=True, timeout=120) == "heard\n"
 
 
 @pytest.mark.parametrize("precision", [torch.bfloat16, torch.float16])

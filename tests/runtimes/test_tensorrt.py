@@ -1,8 +1,9 @@
 """Engines are built for real, by TensorRT-RTX. Without a GPU, running them is simulated."""
 
 import logging
-import subprocess
+import signal
 import sys
+import threading
 
 import onnx
 import pytest
@@ -41,32 +42,18 @@ def test_an_fp32_engine_is_built(tiny):
     assert output_name(4).encode() in build_engine(trt, exported(tiny), (2, 3, 64, 96), "SM89")
 
 
-INTERRUPTED_BUILD = """
-import os, signal, sys, time
-import tensorrt_rtx_bindings as trt
-from uq_perception.runtimes import engine_build
+def test_ctrl_c_ends_a_build(tiny, monkeypatch, request):
+    path, told = exported(tiny), []
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # ignored under `&`
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
 
-steps = []
+    def interrupt(_):
+        if not told:
+            told.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
 
-def step(share):
-    steps.append(share)
-    if len(steps) == 1:
-        os.kill(os.getpid(), signal.SIGINT)
-        time.sleep(1)
-
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
-engine_build.progress_lines = lambda _: step
-try:
-    engine_build.build_engine(trt, sys.argv[1], (1, 3, 64, 96), "SM86")
-except KeyboardInterrupt:
-    print("interrupted")
-"""
-
-
-def test_ctrl_c_ends_a_build(tiny):
-    """In a process of its own, so that no other test's native library sees the signal."""
-    command = [sys.executable, "-c", INTERRUPTED_BUILD, exported(tiny)]
-    assert subprocess.check_output(command, text=True, timeout=120).endswith("interrupted\n")
+    monkeypatch.setattr(engine_build, "progress_lines", lambda _: interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        build_engine(trt, path, (1, 3, 64, 96), "SM86")
 
 
 def test_a_graph_that_tensorrt_cannot_read_is_named(tiny, tmp_path):

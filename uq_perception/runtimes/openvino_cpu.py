@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from functools import cache
 from typing import Any
 
 import torch
@@ -28,7 +29,7 @@ class OpenVinoRuntime:
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
             "ENABLE_CPU_PINNING": False,  # every node would pin itself to the same cores
         }
-        self._request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
+        self._request = _core().compile_model(path, "CPU", options).create_infer_request()
 
     def version(self, shape: tuple[int, ...]) -> str:
         return _import_quietly().__version__
@@ -38,6 +39,14 @@ class OpenVinoRuntime:
         release_cores()
         outputs = self._request.infer(array, share_inputs=True)
         return tuple(map(torch.from_numpy, outputs.to_tuple()))
+
+
+@cache
+def _core() -> Any:
+    """One for the process. Each swaps the thread's signal stack, so several that are freed out of
+    order leave a dangling one, and the next Ctrl-C is a segmentation fault.
+    """
+    return _import_quietly().Core()
 
 
 def _import_quietly() -> Any:
